@@ -1,0 +1,16 @@
+"""Anthropic's Messages API."""
+
+from ..base import Dialect
+from .reply import read
+from .request import encode
+from .stream import Decoder
+
+DIALECT = Dialect(
+    name="messages",
+    path=lambda draft: "/messages",
+    encode=encode,
+    read=read,
+    decoder=Decoder,
+    call_in=lambda block: block if block.get("type") == "tool_use" else None,
+    names_stop_sequence=True,
+)

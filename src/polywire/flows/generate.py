@@ -1,0 +1,148 @@
+"""Asking one endpoint for one response, plain or streamed."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from ..dialects.base import Draft
+from ..endpoint import Endpoint
+from ..errors import PolywireError
+from ..translation.incoming import to_result
+from ..types import (
+    Charge,
+    GenerateRequest,
+    GenerateResult,
+    Json,
+    RawEvent,
+    ReasoningDelta,
+    StreamEvent,
+    TextDelta,
+    ToolCallDone,
+    ToolCallStart,
+    Usage,
+    UsageEvent,
+)
+from ..wire import failures, jsonio
+from .call import Call
+from .effects import Emit, Flow, Sleep
+from .exchange import Exchange, StreamExchange
+from .retry import Retries, send
+
+
+def ask(
+    endpoint: Endpoint, request: GenerateRequest, call: Call, patience: float
+) -> Flow[GenerateResult]:
+    draft, body = endpoint.translate(request, stream=call.stream, may_reshape=call.may_reshape)
+    call.current = endpoint, draft
+    retries = Retries(endpoint, call, draft.model, patience)
+    generation = _Generation(endpoint, draft, body, call, retries)
+    return retries.run(generation.streamed if call.stream else generation.plain)
+
+
+class _Generation:
+    def __init__(
+        self, endpoint: Endpoint, draft: Draft, body: Json, call: Call, retries: Retries
+    ) -> None:
+        self.endpoint, self.draft, self.call, self.retries = endpoint, draft, call, retries
+        self.request = endpoint.generation(draft, body)
+
+    def plain(self) -> Flow[GenerateResult]:
+        exchange = Exchange(self.endpoint, self.request, self.call.deadline)
+        return send(exchange, lambda: self._result(exchange, exchange.json()))
+
+    def streamed(self) -> Flow[GenerateResult]:
+        exchange = StreamExchange(self.endpoint, self.request, self.call.deadline)
+        while True:
+            known = len(exchange.delivered)
+            try:
+                result = yield from self._read_stream(exchange)
+                break
+            except PolywireError as error:
+                if known < len(exchange.delivered) and known:
+                    self.retries.used = 0  # Resuming is getting somewhere.
+                path = self._resume_path(exchange)
+                delay = self.retries.delay_after(error) if path else None
+                if path is None or delay is None:
+                    self._attach_partial(exchange, error)
+                    raise
+                self.retries.note(error)
+            yield Sleep(delay)
+            request = self.endpoint.request("GET", path, None, self.draft.request.extra_headers)
+            exchange = StreamExchange(self.endpoint, request, self.call.deadline, exchange)
+        yield Emit(_closing_events(result, exchange.delivered))
+        return result
+
+    def _read_stream(self, exchange: StreamExchange) -> Flow[GenerateResult]:
+        return send(exchange, lambda: self._result(exchange, _native(exchange)))
+
+    def _resume_path(self, exchange: StreamExchange) -> str | None:
+        """A stream can be picked up after a broken connection, not after an error in it."""
+        if exchange.stopped or exchange.decoder.complete:
+            return None
+        with suppress(PolywireError, *jsonio.SHAPE_ERRORS):
+            return exchange.decoder.resume_path(self.draft.extensions)
+        return None
+
+    def _result(self, exchange: Exchange, native: Json) -> GenerateResult:
+        dialect = self.endpoint.dialect
+        reading = dialect.read(native)
+        result = self._stamped(to_result(reading, native, self.draft, dialect), exchange)
+        self._charge(result, reading.cost)
+        return result
+
+    def _stamped(self, result: GenerateResult, exchange: Exchange) -> GenerateResult:
+        result.provider, result.headers = self.endpoint.name, exchange.headers
+        result.request_id = failures.request_id_in(exchange.headers)
+        return result
+
+    def _charge(self, result: GenerateResult, cost: float | None) -> None:
+        model = result.model or self.draft.model
+        self.call.charges.append(Charge(self.endpoint.name, model, result.usage, cost))
+
+    def _attach_partial(self, exchange: StreamExchange, error: PolywireError) -> None:
+        delivered = exchange.delivered
+        partial = error.partial = GenerateResult(
+            text=_joined(delivered, TextDelta),
+            reasoning=_joined(delivered, ReasoningDelta),
+            stop_reason="incomplete",
+            usage=Usage(),
+            warnings=list(self.draft.losses),
+            error=error,
+            model=self.draft.model,
+        )
+        self._stamped(partial, exchange)
+        with suppress(PolywireError, *jsonio.SHAPE_ERRORS):
+            reading = self.endpoint.dialect.read(_native(exchange))
+            partial.usage, partial.response_id = reading.usage, reading.id
+        if not all(isinstance(event, RawEvent) for event in delivered):
+            self.call.spoiled = error
+            if partial.usage != Usage():
+                self._charge(partial, None)
+
+
+def _native(exchange: StreamExchange) -> Json:
+    native = exchange.decoder.response()
+    return jsonio.mend(native) if exchange.decoder.saw_surrogates else native
+
+
+def _joined(events: list[StreamEvent], kind: type[TextDelta] | type[ReasoningDelta]) -> str:
+    return "".join([event.text for event in events if type(event) is kind])
+
+
+def _closing_events(result: GenerateResult, delivered: list[StreamEvent]) -> list[StreamEvent]:
+    """Whatever came whole rather than in deltas, then the calls and the usage."""
+    events: list[StreamEvent] = []
+    for whole, kind in ((result.reasoning, ReasoningDelta), (result.text, TextDelta)):
+        seen = _joined(delivered, kind) if whole else ""
+        if len(whole) > len(seen) and whole.startswith(seen):
+            events.append(kind(whole[len(seen) :]))
+    if result.tool_calls:
+        started = {event.id for event in delivered if type(event) is ToolCallStart}
+        for call in result.tool_calls:
+            if call.id not in started:
+                events.append(ToolCallStart(call.id, call.name))
+            if result.stop_reason == "tool_use":
+                events.append(ToolCallDone(call))
+    if result.usage != Usage():
+        events.append(UsageEvent(result.usage))
+    return events

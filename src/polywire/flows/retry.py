@@ -1,0 +1,105 @@
+"""Sending a request, and the one layer that sends it again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from ..endpoint import Endpoint
+from ..errors import PolywireError
+from ..types import Attempt
+from ..wire import failures, jsonio
+from ..wire.http import HttpRequest, secrets_in
+from .call import Call
+from .effects import Flow, Sleep, T, invoke
+from .exchange import Exchange
+
+_FIRST_DELAY, _LONGEST_DELAY = 0.5, 8.0
+LONGEST_SERVER_DELAY = 60.0
+
+
+def log(message: str, *values: object) -> None:
+    import logging
+
+    logging.getLogger("polywire").info(message, *values)
+
+
+class Retries:
+    """The tries that one request has left."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        call: Call,
+        model: str | None = None,
+        patience: float = LONGEST_SERVER_DELAY,
+    ) -> None:
+        self.endpoint, self.call, self.model, self.patience = endpoint, call, model, patience
+        self.used = 0
+
+    def run(self, attempt: Callable[[], Flow[T]]) -> Flow[T]:
+        while True:
+            try:
+                return (yield from attempt())
+            except PolywireError as error:
+                self.note(error)
+                delay = self.delay_after(error) if self.call.may_repeat else None
+                if delay is None:
+                    raise
+            yield Sleep(delay)
+
+    def note(self, error: PolywireError) -> None:
+        self.call.attempts.append(Attempt(self.endpoint.name, self.model, error))
+        error.attempts = tuple(self.call.attempts)
+
+    def delay_after(self, error: PolywireError) -> float | None:
+        """Uses up a try and says how long to wait for it. None means that we give up."""
+        asked = error.retry_after
+        if not error.retryable or self.used >= self.endpoint.max_retries:
+            return None
+        if asked is not None and asked > self.patience:
+            return None
+        from random import uniform
+
+        if asked is None:
+            delay = min(_FIRST_DELAY * 2 ** min(self.used, 8), _LONGEST_DELAY) * uniform(0.5, 1)
+        else:
+            delay = asked * uniform(1, 1.1)
+        if monotonic() + delay >= self.call.deadline:
+            return None
+        self.used += 1
+        log("Retry %d of %d in %.2f s. %s", self.used, self.endpoint.max_retries, delay, error)
+        return delay
+
+
+def send(exchange: Exchange, read: Callable[[], T]) -> Flow[T]:
+    """Performs an exchange and reads it. Every error that leaves here is free of keys."""
+    endpoint, request = exchange.endpoint, exchange.request
+    if endpoint.key_function and endpoint.owns(request.url):
+        key = yield from invoke(endpoint.key_function)
+        request.headers = {**request.headers, **endpoint.key_headers(key)}
+    yield exchange
+    error = exchange.failure
+    if error is None:
+        try:
+            return read()
+        except PolywireError as failure:
+            error = failure
+        except jsonio.SHAPE_ERRORS as problem:
+            error = failures.malformed(repr(problem), exchange.body)
+    error.request_id = failures.request_id_in(exchange.headers) or error.request_id
+    failures.seal(error, endpoint.name, secrets_in(request.headers))
+    raise error
+
+
+def fetch(
+    endpoint: Endpoint, request: HttpRequest, call: Call, read: Callable[[Any], T]
+) -> Flow[T]:
+    """Sends a request whose reply is one JSON object, with retries."""
+
+    def attempt() -> Flow[T]:
+        exchange = Exchange(endpoint, request, call.deadline)
+        return send(exchange, lambda: read(exchange.json()))
+
+    return Retries(endpoint, call).run(attempt)

@@ -1,0 +1,1 @@
+"""JSON Schema: made from types, adapted for a provider, and checked against answers."""

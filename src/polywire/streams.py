@@ -1,0 +1,88 @@
+"""The caller's side of a streamed call."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from typing import Self
+
+from .drivers import blocking
+from .drivers.outcome import Outcome
+from .flows.effects import Flow
+from .types import GenerateResult, StreamEvent, TextDelta
+
+
+class Stream:
+    """Iterate it for events, or `.text` for text alone. The first step sends the request.
+
+    Leaving the `with` block closes the connection. If the answer breaks off, iteration raises.
+    """
+
+    def __init__(self, flow: Flow[GenerateResult]) -> None:
+        self._outcome = Outcome(flow)
+        self._events: Generator[StreamEvent, None, None] = blocking.events(self._outcome)
+
+    def __iter__(self) -> Iterator[StreamEvent]:
+        return self._events
+
+    def __next__(self) -> StreamEvent:
+        return next(self._events)
+
+    @property
+    def text(self) -> Iterator[str]:
+        return (event.text for event in self._events if type(event) is TextDelta)
+
+    @property
+    def result(self) -> GenerateResult:
+        """The whole answer, after reading whatever is left. Raises if there is none."""
+        for _ in self._events:
+            pass
+        return self._outcome.value()
+
+    def close(self) -> None:
+        self._events.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncStream:
+    """`Stream`, for `async with` and `async for`."""
+
+    def __init__(self, flow: Flow[GenerateResult]) -> None:
+        from .drivers import awaiting
+
+        self._outcome = Outcome(flow)
+        self._events: AsyncGenerator[StreamEvent, None] = awaiting.events(self._outcome)
+
+    def __aiter__(self) -> AsyncIterator[StreamEvent]:
+        return self._events
+
+    async def __anext__(self) -> StreamEvent:
+        return await anext(self._events)
+
+    @property
+    def text(self) -> AsyncIterator[str]:
+        return (event.text async for event in self._events if type(event) is TextDelta)
+
+    @property
+    def result(self) -> GenerateResult:
+        """The whole answer, once the stream has been read to its end. Raises if there is none."""
+        return self._outcome.value()
+
+    async def wait(self) -> GenerateResult:
+        """Reads whatever is left, and gives the whole answer."""
+        async for _ in self._events:
+            pass
+        return self.result
+
+    async def aclose(self) -> None:
+        await self._events.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

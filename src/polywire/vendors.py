@@ -1,0 +1,254 @@
+"""Who serves which dialect, where, and with what quirks. A vendor is a row of data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .quirks import Quirks, SchemaRules
+
+DialectName = Literal["responses", "chat", "messages", "generate_content", "interactions"]
+
+
+class Api(Struct, frozen=True):
+    """One dialect as a vendor serves it."""
+
+    dialect: DialectName
+    quirks: Quirks = Quirks()
+    models: Mapping[str, Mapping[str, Any]] = {}
+    """Changes to `quirks` for models whose name matches a pattern, applied in order."""
+    prefix: str = ""
+    """What stands between the base URL and the dialect's paths. It may hold `{version}`."""
+    key_header: str = "authorization"
+    version: str = ""
+    version_header: str | None = None
+
+    def quirks_for(self, model: str) -> Quirks:
+        quirks = self.quirks
+        for pattern, changes in self.models.items():
+            if re.search(pattern, model):
+                quirks = replace(quirks, **changes)
+        return quirks
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_IMAGES = "image/(png|jpeg|gif|webp)"
+_NO_SAMPLING = {"sampling": "never"}
+
+CHAT = Api("chat", Quirks(media="image/.*|application/pdf", document_urls=False,
+                          media_in_results=False))  # fmt: skip
+RESPONSES = Api("responses", Quirks(max_stops=0, call_id=r"[a-zA-Z0-9_-]{1,64}", search="openai"))
+MESSAGES = Api(
+    "messages",
+    Quirks(
+        default_max_tokens=8192,
+        inline_system=False,
+        call_id=r"[a-zA-Z0-9_-]+",
+        media=f"{_IMAGES}|application/pdf|text/.*",
+        search="native",
+    ),
+    key_header="x-api-key",
+    version="2023-06-01",
+    version_header="anthropic-version",
+)
+
+
+class Vendor(Struct, frozen=True):
+    """A host of models. Pass your own in `get_provider(..., vendors=[...])`."""
+
+    name: str
+    base_url: str | None = None
+    key_env: Sequence[str] = ()
+    """Variables that hold the key; the first that is set wins."""
+    apis: Sequence[Api] = (CHAT,)
+    """The default comes first."""
+    needs_key: bool = True
+    url_env: str | None = None
+    token_env: str | None = None
+    """A variable that holds a bearer token, used when there is no key."""
+    header_env: Mapping[str, str] = {}
+
+
+def _tuned(api: Api, models: Mapping[str, Mapping[str, Any]], **quirks: Any) -> Api:
+    return replace(api, models=models, quirks=replace(api.quirks, **quirks))
+
+
+_OPENAI_SCHEMA = SchemaRules(
+    keywords=_words(
+        "pattern format multipleOf minimum maximum exclusiveMinimum exclusiveMaximum "
+        "minItems maxItems const"
+    ),
+    formats=_words("date-time time date duration email hostname ipv4 ipv6 uuid"),
+    object_root=True,
+    closed_objects=True,
+    all_required=True,
+)
+_OPENAI_MODELS: Mapping[str, Mapping[str, Any]] = {
+    r"^(gpt-[34]|chatgpt-)": {"efforts": ()},
+    r"^o\d": {**_NO_SAMPLING, "efforts": ("low", "medium", "high")},
+    r"^o[34]": {"max_stops": 0},
+    r"^gpt-5(-(?!chat)|$)": {
+        **_NO_SAMPLING,
+        "max_stops": 0,
+        "efforts": ("minimal", "low", "medium", "high"),
+    },
+    r"^gpt-5\.": {"sampling": "without_reasoning"},
+}
+_OPENAI_RESPONSES = _tuned(
+    RESPONSES,
+    _OPENAI_MODELS,
+    schema=_OPENAI_SCHEMA,
+    json_with_tools=True,
+    min_max_tokens=16,
+    tool_name=r"[a-zA-Z0-9_-]{1,128}",
+    media=f"{_IMAGES}|application/.*|text/.*",
+)
+_OPENAI_CHAT = _tuned(
+    CHAT,
+    {**_OPENAI_MODELS, "-search": {"search": "openai"}},
+    schema=_OPENAI_SCHEMA,
+    json_with_tools=True,
+    max_stops=4,
+    max_tokens_field="max_completion_tokens",
+    media=f"{_IMAGES}|application/pdf",
+    image_refs=False,
+)
+
+_XAI_SCHEMA = SchemaRules(
+    # xAI matches `pattern` against the whole string, which is not what JSON Schema means by it.
+    keywords=_words(
+        "format minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength "
+        "minItems maxItems prefixItems const"
+    ),
+    object_root=True,
+    closed_objects=True,
+)
+_XAI: Mapping[str, Any] = {
+    "schema": _XAI_SCHEMA,
+    "json_with_tools": True,
+    "efforts": ("none", "low", "medium", "high", "xhigh"),
+    "image_refs": False,
+}
+_XAI_RESPONSES = _tuned(
+    RESPONSES,
+    {},
+    **_XAI,
+    search="xai",
+    encrypted_reasoning=True,
+    system_with_state=False,
+    background=False,
+    media=f"{_IMAGES}|application/.*|text/.*",
+)
+_XAI_CHAT = _tuned(
+    CHAT,
+    {r"^grok-(3-mini|4|code)(?!.*non-reasoning)": {"max_stops": 0}},
+    **_XAI,
+    max_stops=4,
+    max_tokens_field="max_completion_tokens",
+    media=_IMAGES,
+    file_refs=False,
+)
+
+_CLAUDE = _tuned(
+    MESSAGES,
+    {
+        r"claude-(3|\w+-4(-[015]\b|-20|@|$))": {
+            "thinking_budget": True,
+            "efforts": ("none", "minimal", "low", "medium", "high", "xhigh", "max"),
+        },
+        r"claude-3-5": {"default_max_tokens": 8192, "efforts": ()},
+        r"claude-3-(opus|sonnet|haiku)": {"default_max_tokens": 4096, "efforts": ()},
+        r"claude-\w+-4-[156]\b": {"one_sampler": True},
+        r"claude-\w+-4-6\b": {"efforts": ("none", "low", "medium", "high", "max")},
+        r"claude-[a-z]+-(4-[6-9]|[5-9])\b": {"prefill": False},
+        r"claude-[a-z]+-(4-[7-9]|[5-9])\b": _NO_SAMPLING,
+        r"claude-((opus|sonnet)-5-[5-9]|fable-5-[1-9])\b": {
+            "forced_tools": False,
+            "efforts": ("low", "medium", "high", "xhigh", "max"),
+        },
+    },
+    default_max_tokens=32_000,
+    max_temperature=1.0,
+    loose_output=False,
+    efforts=("none", "low", "medium", "high", "xhigh", "max"),
+    tool_name=r"[a-zA-Z0-9_-]{1,128}",
+    json_with_tools=True,
+    schema=SchemaRules(
+        keywords=_words("pattern format minItems const default"),
+        formats=_words("date-time time date duration email hostname uri ipv4 ipv6 uuid"),
+        object_root=True,
+        closed_objects=True,
+        recursion=False,
+        max_min_items=1,
+    ),
+)
+
+_GEMINI_QUIRKS = Quirks(
+    max_stops=5,
+    efforts=("minimal", "low", "medium", "high"),
+    tool_name=r"[a-zA-Z0-9_:.-]{1,128}",
+    schema=SchemaRules(keywords=_words("format minimum maximum minItems maxItems prefixItems")),
+    loose_tool_refs=False,
+    loose_output=False,
+    json_with_tools=True,
+    inline_system=False,
+    user_first=True,
+    prefill=False,
+    signed_calls=True,
+    search="native",
+)
+_BEFORE_GEMINI_3 = {"json_with_tools": False, "media_in_results": False, "signed_calls": False}
+_GENERATE_CONTENT = Api(
+    "generate_content",
+    _GEMINI_QUIRKS,
+    {
+        r"gemini-[12]": {**_BEFORE_GEMINI_3, "efforts": ()},
+        r"gemini-2\.5": {"thinking_budget": True, "efforts": ("none", *_GEMINI_QUIRKS.efforts)},
+        r"gemini-2\.5-pro": {"efforts": _GEMINI_QUIRKS.efforts},
+        r"gemini-3.*-pro": {"efforts": ("low", "medium", "high")},
+    },
+    prefix="/{version}",
+    key_header="x-goog-api-key",
+    version="v1beta",
+)
+_INTERACTIONS = _tuned(
+    replace(_GENERATE_CONTENT, dialect="interactions"),
+    {r"gemini-[12]": _BEFORE_GEMINI_3},
+    efforts=("minimal", "low", "medium", "high", "xhigh"),
+    media=r"(image|audio|video)/.*|application/(pdf|msword|vnd\..*)|text/csv",
+)
+
+VENDORS = (
+    Vendor(
+        "openai",
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+        (_OPENAI_RESPONSES, _OPENAI_CHAT),
+        url_env="OPENAI_BASE_URL",
+        header_env={"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"},
+    ),
+    Vendor(
+        "anthropic",
+        "https://api.anthropic.com",
+        ("ANTHROPIC_API_KEY",),
+        (replace(_CLAUDE, prefix="/v1"),),
+        url_env="ANTHROPIC_BASE_URL",
+        token_env="ANTHROPIC_AUTH_TOKEN",
+    ),
+    Vendor("xai", "https://api.x.ai/v1", ("XAI_API_KEY",), (_XAI_RESPONSES, _XAI_CHAT)),
+    Vendor(
+        "gemini",
+        "https://generativelanguage.googleapis.com",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        (_GENERATE_CONTENT, _INTERACTIONS),
+        url_env="GOOGLE_GEMINI_BASE_URL",
+    ),
+    Vendor("compatible", apis=(CHAT, RESPONSES, MESSAGES), needs_key=False),
+)

@@ -1,0 +1,46 @@
+"""How long a transport may wait."""
+
+from __future__ import annotations
+
+from time import monotonic
+
+from ..errors import DeadlineError, RequestTimeoutError
+
+
+class Watchdog:
+    """Bounds the wait for progress, within the deadline of the whole call.
+
+    After progress the clock starts at the next wait, so the caller's own time does not count.
+    """
+
+    __slots__ = ("deadline", "expires", "timeout")
+
+    def __init__(self, timeout: float, deadline: float) -> None:
+        self.timeout = timeout
+        self.deadline = deadline
+        self.expires = 0.0
+
+    def progress(self) -> None:
+        self.expires = 0.0
+
+    def allowance(self) -> float:
+        """The seconds left for the next wait. Raises when there are none."""
+        now = monotonic()
+        if self.expires:
+            left = self.expires - now
+        else:
+            left = self.timeout
+            self.expires = now + left
+        if self.expires > self.deadline:
+            left = self.deadline - now
+        if left <= 0:
+            raise self.error()
+        return left
+
+    def error(self) -> RequestTimeoutError:
+        """What to raise when a wait has used up its allowance."""
+        if self.expires > self.deadline:
+            return DeadlineError("The call passed its deadline. Raise `deadline` to allow more.")
+        return RequestTimeoutError(
+            f"The server made no progress for {self.timeout:g} s. Raise `timeout` to wait longer."
+        )
