@@ -42,8 +42,9 @@ def _words(text: str) -> frozenset[str]:
 _IMAGES = "image/(png|jpeg|gif|webp)"
 _NO_SAMPLING = {"sampling": "never"}
 
-CHAT = Api("chat", Quirks(media="image/.*|application/pdf", document_urls=False,
-                          media_in_results=False))  # fmt: skip
+CHAT = Api(
+    "chat", Quirks(media="image/.*|application/pdf", document_urls=False, media_in_results=False)
+)
 RESPONSES = Api("responses", Quirks(max_stops=0, call_id=r"[a-zA-Z0-9_-]{1,64}", search="openai"))
 MESSAGES = Api(
     "messages",

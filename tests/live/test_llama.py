@@ -1,0 +1,48 @@
+"""A real model behind llama.cpp's server."""
+
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, WEATHER
+
+from polywire import ContextOverflowError
+
+pytestmark = pytest.mark.timeout(1200)
+every_api = pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+CAPITAL = "What is the capital of France?"
+COAT = "What is the weather in Paris?"
+
+
+@every_api
+def test_text_plain_and_streamed(face, llama, api):
+    llm = llama(api)
+    plain, streamed = face(llm.generate(CAPITAL)), face(llm.stream(CAPITAL))
+    assert "Paris" in plain.text
+    assert plain.text == streamed.text == streamed.result.text
+    assert plain.stop_reason == streamed.result.stop_reason == "end"
+    assert plain.usage.output > 0
+
+
+@every_api
+def test_tool_call_plain_and_streamed(face, llama, api):
+    llm = llama(api)
+    streamed = face(llm.stream(COAT, tools=[WEATHER]))
+    assert {event.id for event in streamed.of("tool_call_delta")} == {
+        streamed.result.tool_calls[0].id
+    }
+    for result in (face(llm.generate(COAT, tools=[WEATHER])), streamed.result):
+        assert [(c.name, c.arguments) for c in result.tool_calls] == [
+            ("get_weather", {"city": "Paris"})
+        ]
+        assert result.stop_reason == "tool_use"
+
+
+def test_overflow_is_typed(face, llama):
+    with pytest.raises(ContextOverflowError):
+        face(llama().generate("word " * 5000))
+
+
+def test_the_example_answers(llama_url):
+    command = [sys.executable, ROOT / "examples/local_model.py", CAPITAL]
+    assert "Paris" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
