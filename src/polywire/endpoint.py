@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from .dialects import load
 from .dialects.base import Draft
-from .errors import ConfigurationError, InvalidRequestError
+from .errors import ConfigurationError, InvalidRequestError, UnsupportedError
 from .options import EndpointOptions
 from .translation.outgoing import translate
 from .transports import Network
 from .types import GenerateRequest, Json
-from .vendors import VENDORS, Api, Vendor
+from .vendors import VENDORS, Api, Operation, Vendor
 from .wire import jsonio
 from .wire.http import HttpRequest, checked_headers, origin_of, path_segment, secrets_in
 
@@ -109,6 +109,17 @@ class Endpoint:
             is_list = name.endswith("-beta") and name in headers
             headers[name] = f"{headers[name]},{value}" if is_list else value
         return HttpRequest(method, url, headers, None if body is None else jsonio.dumps(body))
+
+    def link(self, url: str) -> str:
+        """A URL from a reply, if it is safe to send the user's data there."""
+        schemes = "https" if self.base_url.startswith("https:") else "https?"
+        if not re.fullmatch(rf"{schemes}://[\w.:\[\]-]+/[\x21-\x7e]*", url):
+            raise ValueError("it points to an address that is not secure")
+        return url
+
+    def require(self, operation: Operation) -> None:
+        if operation not in self.api.operations:
+            raise UnsupportedError(f"{self.name}'s {self.api.dialect} API has no {operation}.")
 
     def owns(self, url: str) -> bool:
         return origin_of(url) == origin_of(self.base_url)

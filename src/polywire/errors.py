@@ -118,3 +118,27 @@ class ResponseTooLargeError(MalformedResponseError):
     """The reply passed `max_event_bytes` or `max_response_bytes`."""
 
     retryable = False
+
+
+class RoundLimitError(PolywireError):
+    """The model still wanted to go on after `max_rounds`. `partial` holds the work so far."""
+
+
+class CallbackError(PolywireError):
+    """A function that you passed, other than a tool, raised."""
+
+
+class OutputError(PolywireError):
+    """The model answered, but not with the value asked for. `partial` holds its reply."""
+
+
+class TruncatedOutputError(OutputError):
+    """The answer stopped before its end, usually at `max_tokens`."""
+
+
+class RefusalError(OutputError):
+    """The model, or a filter, refused."""
+
+
+class InvalidOutputError(OutputError):
+    """The answer does not match the schema, even after the repair attempts."""

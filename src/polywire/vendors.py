@@ -13,6 +13,9 @@ from .quirks import Quirks, SchemaRules
 
 DialectName = Literal["responses", "chat", "messages", "generate_content", "interactions"]
 
+Platform = Literal["openai", "anthropic", "xai", "gemini"]
+Operation = Literal["count_tokens", "files"]
+
 
 class Api(Struct, frozen=True):
     """One dialect as a vendor serves it."""
@@ -26,6 +29,9 @@ class Api(Struct, frozen=True):
     key_header: str = "authorization"
     version: str = ""
     version_header: str | None = None
+    platform: Platform = "openai"
+    """Whose REST API the operations other than generation follow."""
+    operations: Sequence[Operation] = ()
 
     def quirks_for(self, model: str) -> Quirks:
         quirks = self.quirks
@@ -43,9 +49,15 @@ _IMAGES = "image/(png|jpeg|gif|webp)"
 _NO_SAMPLING = {"sampling": "never"}
 
 CHAT = Api(
-    "chat", Quirks(media="image/.*|application/pdf", document_urls=False, media_in_results=False)
+    "chat",
+    Quirks(media="image/.*|application/pdf", document_urls=False, media_in_results=False),
+    operations=("files",),
 )
-RESPONSES = Api("responses", Quirks(max_stops=0, call_id=r"[a-zA-Z0-9_-]{1,64}", search="openai"))
+RESPONSES = Api(
+    "responses",
+    Quirks(max_stops=0, call_id=r"[a-zA-Z0-9_-]{1,64}", search="openai"),
+    operations=("count_tokens", "files"),
+)
 MESSAGES = Api(
     "messages",
     Quirks(
@@ -58,6 +70,8 @@ MESSAGES = Api(
     key_header="x-api-key",
     version="2023-06-01",
     version_header="anthropic-version",
+    platform="anthropic",
+    operations=("count_tokens", "files"),
 )
 
 
@@ -138,7 +152,7 @@ _XAI: Mapping[str, Any] = {
     "image_refs": False,
 }
 _XAI_RESPONSES = _tuned(
-    RESPONSES,
+    replace(RESPONSES, platform="xai"),
     {},
     **_XAI,
     search="xai",
@@ -148,7 +162,7 @@ _XAI_RESPONSES = _tuned(
     media=f"{_IMAGES}|application/.*|text/.*",
 )
 _XAI_CHAT = _tuned(
-    CHAT,
+    replace(CHAT, platform="xai", operations=_XAI_RESPONSES.operations),
     {r"^grok-(3-mini|4|code)(?!.*non-reasoning)": {"max_stops": 0}},
     **_XAI,
     max_stops=4,
@@ -218,9 +232,11 @@ _GENERATE_CONTENT = Api(
     prefix="/{version}",
     key_header="x-goog-api-key",
     version="v1beta",
+    platform="gemini",
+    operations=("count_tokens", "files"),
 )
 _INTERACTIONS = _tuned(
-    replace(_GENERATE_CONTENT, dialect="interactions"),
+    replace(_GENERATE_CONTENT, dialect="interactions", operations=("files",)),
     {r"gemini-[12]": _BEFORE_GEMINI_3},
     efforts=("minimal", "low", "medium", "high", "xhigh"),
     media=r"(image|audio|video)/.*|application/(pdf|msword|vnd\..*)|text/csv",

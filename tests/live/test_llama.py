@@ -1,5 +1,6 @@
 """A real model behind llama.cpp's server."""
 
+import dataclasses
 import subprocess
 import sys
 
@@ -46,3 +47,26 @@ def test_overflow_is_typed(face, llama):
 def test_the_example_answers(llama_url):
     command = [sys.executable, ROOT / "examples/local_model.py", CAPITAL]
     assert "Paris" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@every_api
+def test_a_tool_loop(face, llama, api):
+    def get_weather(city: str) -> str:
+        """Today's weather."""
+        return f"It is 18 degrees and sunny in {city}."
+
+    result = face(llama(api).stream_tools(COAT, [get_weather])).result
+    assert result.tool_results[0].call.arguments == {"city": "Paris"}
+    assert "18" in result.text
+
+
+@dataclasses.dataclass
+class Person:
+    name: str
+    age: int
+    city: str
+
+
+def test_a_typed_extraction(face, llama):
+    prompt = "Extract as JSON: Ada is 36 and lives in London."
+    assert face(llama().structured_output(prompt, Person)) == Person("Ada", 36, "London")

@@ -98,6 +98,9 @@ class Dialect(Struct, frozen=True, kw_only=True):
     continuation: Callable[[Json], Json | None] = lambda response: None
     """Body fields that make the same request carry on from a paused response."""
 
+    def uses_server_state(self, extensions: Mapping[str, Any] | None) -> bool:
+        return bool(extensions and any(map(extensions.get, self.state_keys)))
+
     def label_calls(self, blocks: list[Json], calls: Sequence[ToolCall]) -> None:
         """Writes the calls' ids into the native blocks that have a place for one."""
         natives = (native for block in blocks if (native := self.call_in(block)) is not None)

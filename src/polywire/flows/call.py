@@ -2,35 +2,85 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import inf
 from time import monotonic
+from typing import Any
 
 from ..dialects.base import Draft
 from ..endpoint import Endpoint
 from ..errors import PolywireError
-from ..types import Attempt, Charge, GenerateResult, Usage
+from ..types import Attempt, Charge, GenerateResult, Loss, Message, ToolResult, Usage
+from .effects import Flow
 
 
 class Call:
+    may_reshape = False
+    """The caller maps a structured answer back, so its schema may change shape."""
+    current: tuple[Endpoint, Draft] | None = None
+    """Who is being asked, or was asked last."""
+    spoiled: PolywireError | None = None
+    """The failure of a stream whose content the caller has already seen."""
+    on_commit: Callable[[list[Message]], None] | None = None
+    """Gets the new messages whenever they make a history that is fit to keep."""
+
     def __init__(self, *, stream: bool, deadline: float | None) -> None:
         self.stream = stream
         self.deadline = monotonic() + deadline if deadline else inf
         self.attempts: list[Attempt] = []
         self.charges: list[Charge] = []
-        self.may_reshape = False
-        """The caller maps a structured answer back, so its schema may change shape."""
-        self.current: tuple[Endpoint, Draft] | None = None
-        """Who is being asked, or was asked last."""
-        self.spoiled: PolywireError | None = None
-        """The failure of a stream whose content the caller has already seen."""
+        self.messages: list[Message] = []
+        self.tool_results: list[ToolResult] = []
+        self.warnings: dict[Loss, None] = {}
+        self._committed = 0
 
     @property
     def may_repeat(self) -> bool:
         return self.spoiled is None
 
-    def total(self, result: GenerateResult) -> GenerateResult:
-        """Puts what the whole call used and tried on its result."""
-        usages = [charge.usage for charge in self.charges]
-        result.usage = sum(usages[1:], usages[0]) if usages else Usage()
-        result.charges, result.attempts = tuple(self.charges), tuple(self.attempts)
+    def concluding(self, flow: Flow[GenerateResult]) -> Flow[GenerateResult]:
+        """Puts all that the call did and spent on its result, or on its error."""
+        try:
+            result = yield from flow
+        except PolywireError as error:
+            if error.partial is None and (self.stream or self.charges):
+                error.partial = GenerateResult(stop_reason="incomplete", usage=Usage(), error=error)
+            if error.partial:
+                self._total(error.partial)
+            raise
+        if result.error is None:
+            self.messages.append(result.message)
+            self.commit()
+        return self._total(result)
+
+    def commit(self) -> None:
+        if self.on_commit:
+            self.on_commit(self.messages[self._committed :])
+            self._committed = len(self.messages)
+
+    def restored(self, value: Any) -> Any:
+        """A structured answer, in the shape of the caller's own schema."""
+        restore = self.current and self.current[1].restore_output
+        return restore(value) if restore else value
+
+    @contextmanager
+    def after(self, earlier: GenerateResult) -> Iterator[None]:
+        """While a turn is carried on, a failure's partial text includes the turn's start."""
+        try:
+            yield
+        except PolywireError as error:
+            partial = error.partial or GenerateResult(stop_reason="incomplete", usage=Usage())
+            partial.text = earlier.text + partial.text
+            partial.reasoning = earlier.reasoning + partial.reasoning
+            partial.error, error.partial = error, partial
+            raise
+
+    def _total(self, result: GenerateResult) -> GenerateResult:
+        if usages := [charge.usage for charge in self.charges]:
+            result.usage = sum(usages[1:], usages[0])
+        if self.warnings:
+            result.warnings = list(self.warnings | dict.fromkeys(result.warnings))
+        result.charges, result.attempts = self.charges, self.attempts
+        result.messages, result.tool_results = self.messages, self.tool_results
         return result

@@ -96,10 +96,17 @@ def send(exchange: Exchange, read: Callable[[], T]) -> Flow[T]:
 def fetch(
     endpoint: Endpoint, request: HttpRequest, call: Call, read: Callable[[Any], T]
 ) -> Flow[T]:
-    """Sends a request whose reply is one JSON object, with retries."""
+    """`perform`, for a reply that is one JSON object."""
+    return perform(endpoint, request, call, lambda exchange: read(exchange.json()))
+
+
+def perform(
+    endpoint: Endpoint, request: HttpRequest, call: Call, read: Callable[[Exchange], T]
+) -> Flow[T]:
+    """Sends a request, with retries."""
 
     def attempt() -> Flow[T]:
         exchange = Exchange(endpoint, request, call.deadline)
-        return send(exchange, lambda: read(exchange.json()))
+        return send(exchange, lambda: read(exchange))
 
     return Retries(endpoint, call).run(attempt)

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from ..endpoint import Endpoint
-from ..types import GenerateRequest, GenerateResult
+from ..errors import QuotaError
+from ..types import GenerateRequest, GenerateResult, Usage
+from ..wire.failures import has_no_allowance
 from .call import Call
 from .effects import Flow
-from .generate import ask
-from .retry import LONGEST_SERVER_DELAY
+from .route import Route
 
 
-def generate(endpoint: Endpoint, request: GenerateRequest, call: Call) -> Flow[GenerateResult]:
-    result = yield from ask(endpoint, request, call, LONGEST_SERVER_DELAY)
-    result.messages = [result.message]
-    return call.total(result)
+def take_turn(route: Route, request: GenerateRequest, call: Call) -> Flow[GenerateResult]:
+    try:
+        result = yield from route.ask(request, call)
+    except QuotaError as error:
+        if not (request.web_search and has_no_allowance(str(error.body))) or call.spoiled:
+            raise
+        result = GenerateResult(
+            stop_reason="restricted", usage=Usage(), error=error, provider=error.provider
+        )
+    if result.warnings:
+        call.warnings |= dict.fromkeys(result.warnings)
+    return result

@@ -36,6 +36,8 @@ def _fitted(part: Part, draft: Draft) -> Part:
             )
         if not quirks.file_refs:
             raise UnsupportedError("This API takes no uploaded files. Use api='responses'.")
+        if part.media_type and not re.fullmatch(f"{quirks.media}|text/.*", part.media_type):
+            raise UnsupportedError(f"This API cannot read file {part.id!r} ({part.media_type}).")
     elif isinstance(part, Media):
         if part.url and isinstance(part, Document) and not quirks.document_urls:
             raise UnsupportedError("This API cannot fetch a document. Pass its bytes or path.")

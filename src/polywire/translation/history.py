@@ -30,7 +30,7 @@ class _Preparation:
         self.draft = draft
         self.dialect = dialect
         self.quirks = draft.quirks
-        self.server_has_history = any(draft.extensions.get(key) for key in dialect.state_keys)
+        self.server_has_history = dialect.uses_server_state(draft.extensions)
         self.system = [draft.request.system] if draft.request.system else []
         # Each call reserves the place of its result, straight after its turn.
         self.turns: list[Message | ToolCall] = []

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..dialects.base import Draft
 from ..errors import InvalidRequestError, UnsupportedError
 from ..quirks import EFFORTS, SchemaRules
 from ..schema.adapt import Adapted, adapt
-from ..types import Json, ToolDef
+from ..types import Json, Tool, ToolDef
 from ..wire import jsonio
 
 _LOOSE = SchemaRules(object_root=True)
@@ -78,8 +78,8 @@ def fit_tools(draft: Draft) -> None:
     request, quirks = draft.request, draft.quirks
     tools: dict[str, ToolDef] = {}
     is_legal = re.compile(quirks.tool_name).fullmatch
-    for tool in request.tools:
-        assert isinstance(tool, ToolDef)
+    for given in request.tools:
+        tool = given if isinstance(given, ToolDef) else _definition_of(given)
         if not (isinstance(tool.name, str) and is_legal(tool.name)):
             raise InvalidRequestError(f"The tool name {tool.name!r} must match {quirks.tool_name}.")
         if tool.name in tools:
@@ -104,6 +104,12 @@ def fit_tools(draft: Draft) -> None:
         draft.report(
             "changed_setting", "tool_choice", "This model cannot be forced to call a tool."
         )
+
+
+def _definition_of(tool: Tool | Callable[..., Any]) -> ToolDef:
+    from ..schema.functions import signature_of
+
+    return (tool if isinstance(tool, Tool) else signature_of(tool)).definition
 
 
 def _fitted_tool(tool: ToolDef, draft: Draft) -> ToolDef:

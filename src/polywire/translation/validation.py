@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ..errors import InvalidRequestError
 from ..quirks import EFFORTS
-from ..types import GenerateRequest, Message, Prompt, ToolDef, WebSearch
+from ..types import GenerateRequest, Message, Prompt, Tool, ToolDef, WebSearch
 
 _LOCATION_KEYS = {"city", "region", "country", "timezone"}
 
@@ -49,7 +49,7 @@ _RULES: dict[str, _Rule] = {
     "top_p": (_number(0, 1, float), "a number from 0 to 1"),
     "stop": (lambda v: _is_text(v) or _are_texts(v), "text or a list of texts"),
     "tools": (
-        _list_of(lambda tool: isinstance(tool, ToolDef) or callable(tool)),
+        _list_of(lambda tool: isinstance(tool, (ToolDef, Tool)) or callable(tool)),
         "a list of ToolDef or functions (a provider's own tools go in `extensions`)",
     ),
     "tool_choice": (_is_choice, "'auto', 'none', 'required' or {'name': ...}"),

@@ -17,7 +17,7 @@ from ..errors import PolywireError
 from ..wire.http import HttpRequest, StreamedBody, origin_of
 from ..wire.watchdog import Watchdog
 from .environment import default_ssl_context, proxy_for
-from .protocol import connection_failure
+from .protocol import connection_failure, watched
 
 # aiohttp raises a bare RuntimeError for a read from a connection that has gone.
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, RuntimeError)
@@ -98,8 +98,7 @@ class AiohttpTransport:
     async def asend(self, request: HttpRequest, watchdog: Watchdog) -> _Response:
         loop = asyncio.get_running_loop()
         session = self._sessions[loop][0] if loop in self._sessions else await self._open(loop)
-        origin = origin_of(request.url)
-        route = self._routes.get(origin) or self._routes.setdefault(origin, self._route(origin))
+        route = self.route_to(request.url)
         try:
             async with asyncio.timeout(watchdog.allowance()) as timeout:
                 body: Any = request.body
@@ -127,6 +126,10 @@ class AiohttpTransport:
     async def aclose(self) -> None:
         if found := self._sessions.get(asyncio.get_running_loop()):
             await found[1].aclose()
+
+    def route_to(self, url: str) -> dict[str, Any]:
+        origin = origin_of(url)
+        return self._routes.get(origin) or self._routes.setdefault(origin, self._route(origin))
 
     def _route(self, origin: str) -> dict[str, Any]:
         proxy = proxy_for(origin, self._proxy)
@@ -183,7 +186,7 @@ def _close_without_loop(keeper: AsyncGenerator[None, None]) -> None:
 async def _pieces(
     body: StreamedBody, watchdog: Watchdog, timeout: asyncio.Timeout
 ) -> AsyncIterator[bytes]:
-    pieces = iter(body)
+    pieces = watched(body, watchdog)
     while piece := await asyncio.to_thread(next, pieces, b""):
         with suppress(RuntimeError):  # The server has answered early.
             timeout.reschedule(asyncio.get_running_loop().time() + watchdog.allowance())

@@ -45,6 +45,12 @@ class Network:
         self._own_async = AiohttpTransport(*self._settings)
         return self._own_async
 
+    def prepare_async(self, url: str) -> None:
+        """Loads aiohttp and the certificates now, or the first request would stall its loop."""
+        _ = self.async_transport
+        if self._own_async:
+            self._own_async.route_to(url)
+
     def close(self) -> None:
         if self._own_sync:
             self._own_sync.close()

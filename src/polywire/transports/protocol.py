@@ -7,11 +7,11 @@ It sends one request, follows no redirect and never retries. It waits no longer 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 from ..errors import ConnectionFailedError
-from ..wire.http import HttpRequest
+from ..wire.http import HttpRequest, StreamedBody
 from ..wire.watchdog import Watchdog
 
 
@@ -42,6 +42,14 @@ class Transport(Protocol):
 
 class AsyncTransport(Protocol):
     async def asend(self, request: HttpRequest, watchdog: Watchdog) -> AsyncResponse: ...
+
+
+def watched(body: StreamedBody, watchdog: Watchdog) -> Iterator[bytes]:
+    """Sending a piece of a body is progress."""
+    for piece in body:
+        watchdog.allowance()
+        yield piece
+        watchdog.progress()
 
 
 def connection_failure(cause: BaseException) -> ConnectionFailedError:

@@ -18,7 +18,7 @@ from ..errors import PolywireError
 from ..wire.http import HttpRequest, origin_of
 from ..wire.watchdog import Watchdog
 from .environment import default_ssl_context, proxy_for
-from .protocol import connection_failure
+from .protocol import connection_failure, watched
 
 _IDLE_CONNECTIONS = 256
 _READ_SIZE = 2**16
@@ -119,13 +119,13 @@ class Urllib3Transport:
         try:
             pool = self._pools.get(origin) or self._pools.setdefault(origin, self._pool(origin))
             forwarded = pool.proxy is not None and origin.startswith("http:")
-            headers = request.headers
+            headers, body = request.headers, request.body
             if forwarded:
                 headers = {**headers, **pool.proxy_headers}
             response = pool.urlopen(
                 request.method,
                 request.url if forwarded else request.url[len(origin) :],
-                request.body,
+                body if isinstance(body, bytes | None) else watched(body, watchdog),
                 headers,
                 retries=False,
                 redirect=False,

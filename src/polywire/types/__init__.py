@@ -16,7 +16,17 @@ from .events import (
 )
 from .media import Document, FileRef, Image, Media, Part
 from .messages import Json, Message, Role, ToolCall
-from .request import Effort, GenerateRequest, Prompt, RequestFields, ToolChoice, ToolDef, WebSearch
+from .request import (
+    AnyTool,
+    Effort,
+    GenerateRequest,
+    Prompt,
+    RequestFields,
+    Tool,
+    ToolChoice,
+    ToolDef,
+    WebSearch,
+)
 from .result import (
     Attempt,
     Charge,
@@ -31,6 +41,7 @@ from .result import (
 )
 
 __all__ = [
+    "AnyTool",
     "Attempt",
     "Charge",
     "Citation",
@@ -58,6 +69,7 @@ __all__ = [
     "StopReason",
     "StreamEvent",
     "TextDelta",
+    "Tool",
     "ToolCall",
     "ToolCallDelta",
     "ToolCallDone",

@@ -24,6 +24,16 @@ class ToolDef(Struct):
     """Have the provider constrain the arguments to the schema, where it can."""
 
 
+class Tool(Struct):
+    """A definition with the function that runs it, which is called with keyword arguments."""
+
+    definition: ToolDef
+    function: Callable[..., Any]
+
+
+AnyTool = ToolDef | Tool | Callable[..., Any]
+
+
 class WebSearch(Struct, kw_only=True, omit_defaults=True):
     """Settings for the provider's own web search."""
 
@@ -45,7 +55,7 @@ class GenerateRequest(Struct, kw_only=True):
     temperature: float | None = None
     top_p: float | None = None
     stop: str | Sequence[str] | None = None
-    tools: Sequence[ToolDef | Callable[..., Any]] = ()
+    tools: Sequence[AnyTool] = ()
     tool_choice: ToolChoice | None = None
     """`"auto"`, `"none"`, `"required"` or `{"name": ...}`."""
     json_schema: Mapping[str, Any] | None = None
@@ -68,7 +78,7 @@ class RequestFields(TypedDict, total=False):
     temperature: float | None
     top_p: float | None
     stop: str | Sequence[str] | None
-    tools: Sequence[ToolDef | Callable[..., Any]]
+    tools: Sequence[AnyTool]
     tool_choice: ToolChoice | None
     json_schema: Mapping[str, Any] | None
     reasoning: Effort | None

@@ -1,0 +1,115 @@
+"""What the two faces share: set-up, and the flow behind each method."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from types import UnionType
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
+
+from msgspec.structs import replace
+
+from ..endpoint import Endpoint
+from ..flows.call import Call
+from ..flows.effects import Flow
+from ..flows.loop import Loop, LoopOptions
+from ..flows.route import Route
+from ..flows.toolbox import Impls
+from ..flows.turn import take_turn
+from ..options import EndpointOptions, check_options
+from ..translation.validation import as_request
+from ..types import GenerateResult, PreparedRequest, Prompt, RequestFields, WebSearch
+from ..wire import jsonio
+from ..wire.http import masked
+
+if TYPE_CHECKING:
+    # A JSON Schema leaves T unsolved, and its value is then `Any`. Defaults need Python 3.13.
+    import typing_extensions
+
+    T = typing_extensions.TypeVar("T", default=Any)
+else:
+    T = TypeVar("T")
+Schema = Mapping[str, Any] | UnionType
+
+
+class ProviderOptions(EndpointOptions, total=False):
+    deadline: float | None
+
+
+class ToolFields(RequestFields, LoopOptions, total=False):
+    pass
+
+
+class StructuredFields(ToolFields, total=False):
+    impls: Impls
+    max_repairs: int
+    """How many times to send an invalid answer back for correction. The default is 2."""
+
+
+class SearchFields(ToolFields, total=False):
+    allowed_domains: Sequence[str] | None
+    blocked_domains: Sequence[str] | None
+    max_uses: int | None
+    location: Mapping[str, str] | None
+
+
+class BaseProvider:
+    def __init__(self, name: str, options: ProviderOptions) -> None:
+        check_options(options, ProviderOptions.__optional_keys__)
+        self._endpoint = Endpoint(name, options)
+        self._route = Route(self._endpoint)
+        self._deadline = options.get("deadline")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self._endpoint)!r}, api={self._endpoint.api.dialect!r})"
+
+    def prepare(
+        self, req: Prompt, *, stream: bool = False, **fields: Unpack[RequestFields]
+    ) -> PreparedRequest:
+        """The HTTP request that `generate` or `stream` would send, and its warnings."""
+        draft, body = self._endpoint.translate(as_request(req, fields), stream=stream)
+        http = self._endpoint.generation(draft, body)
+        body = jsonio.loads(cast(bytes, http.body))
+        return PreparedRequest(http.method, http.url, masked(http.headers), body, [*draft.losses])
+
+    def _call(self, *, stream: bool = False) -> Call:
+        return Call(stream=stream, deadline=self._deadline)
+
+    def _generate(self, call: Call, req: Prompt, fields: Mapping[str, Any]) -> Flow[GenerateResult]:
+        return call.concluding(take_turn(self._route, as_request(req, fields), call))
+
+    def _loop(self, call: Call, req: Prompt, impls: Impls, fields: Mapping[str, Any]) -> Loop:
+        rest = dict(fields)
+        options = cast(LoopOptions, _taken(rest, LoopOptions.__optional_keys__))
+        return Loop(self._route, as_request(req, rest), call, impls, options)
+
+    def _use_tools(
+        self, call: Call, req: Prompt, impls: Impls, fields: Mapping[str, Any]
+    ) -> Flow[GenerateResult]:
+        return call.concluding(self._loop(call, req, impls, fields).answer())
+
+    def _structured(
+        self, call: Call, req: Prompt, schema: object, fields: Mapping[str, Any]
+    ) -> Flow[GenerateResult]:
+        from ..flows.structured import structured
+        from ..schema.shapes import shape_of
+
+        rest = dict(fields)
+        impls, max_repairs = rest.pop("impls", ()), rest.pop("max_repairs", 2)
+        loop = self._loop(call, req, impls, rest)
+        return call.concluding(structured(loop, shape_of(schema), max_repairs))
+
+    def _search(self, call: Call, req: Prompt, fields: Mapping[str, Any]) -> Flow[GenerateResult]:
+        rest = dict(fields)
+        settings = _taken(rest, frozenset(WebSearch.__struct_fields__))
+        given = rest.get("web_search") or getattr(req, "web_search", None) or WebSearch()
+        rest["web_search"] = replace(given, **settings)
+        return self._use_tools(call, req, (), rest)
+
+    def _count_tokens(self, req: Prompt, fields: Mapping[str, Any]) -> Flow[int | None]:
+        from ..services.tokens import count_tokens
+
+        return count_tokens(self._endpoint, as_request(req, fields), self._call())
+
+
+def _taken(fields: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:
+    return {name: fields.pop(name) for name in names & fields.keys()}
