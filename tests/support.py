@@ -203,3 +203,8 @@ def replaying(case, body=None):
     route = route_of(case)
     address = {"base_url": "http://127.0.0.1/v1"} if route.spec == "compatible-chat" else {}
     return offline(route, recorded_reply(case, body), **address)[0]
+
+
+def chat_on(llm, *messages, **settings):
+    kind = polywire.Chat if isinstance(llm, polywire.LLMProvider) else polywire.AsyncChat
+    return kind(llm, *messages, **settings)

@@ -1,12 +1,15 @@
 """Every name that `polywire` exports."""
 
+from .chat import AsyncChat, Chat
 from .errors import (
     AuthenticationError,
+    BudgetError,
     CallbackError,
     ConfigurationError,
     ConnectionFailedError,
     ContextOverflowError,
     DeadlineError,
+    FallbackError,
     FileError,
     InvalidOutputError,
     InvalidRequestError,
@@ -24,6 +27,7 @@ from .errors import (
     ResponseTooLargeError,
     RoundLimitError,
     ServerError,
+    StorageError,
     StreamInterruptedError,
     TruncatedOutputError,
     UnsupportedError,
@@ -32,8 +36,10 @@ from .provider import AsyncLLMProvider, LLMProvider, get_async_provider, get_pro
 from .quirks import Quirks
 from .schema.partial import PartialJSON
 from .streams import AsyncStream, Stream
+from .translation.openai_format import from_openai, to_openai
 from .types import (
     Attempt,
+    Budget,
     Charge,
     Citation,
     Document,
@@ -74,13 +80,17 @@ from .vendors import Api, Vendor
 
 __all__ = [
     "Api",
+    "AsyncChat",
     "AsyncLLMProvider",
     "AsyncStream",
     "AsyncStructuredStream",
     "Attempt",
     "AuthenticationError",
+    "Budget",
+    "BudgetError",
     "CallbackError",
     "Charge",
+    "Chat",
     "Citation",
     "ConfigurationError",
     "ConnectionFailedError",
@@ -90,6 +100,7 @@ __all__ = [
     "Done",
     "Effort",
     "ErrorEvent",
+    "FallbackError",
     "FileError",
     "FileRef",
     "GenerateRequest",
@@ -126,6 +137,7 @@ __all__ = [
     "RoundLimitError",
     "ServerError",
     "StopReason",
+    "StorageError",
     "Stream",
     "StreamEvent",
     "StreamInterruptedError",
@@ -146,6 +158,8 @@ __all__ = [
     "UsageEvent",
     "Vendor",
     "WebSearch",
+    "from_openai",
     "get_async_provider",
     "get_provider",
+    "to_openai",
 ]

@@ -40,8 +40,15 @@ class Endpoint:
         self.root = self.base_url + api.prefix.format(version=path_segment(self.version or "v1"))
         # Servers of one vendor share their signatures and files. Unrelated hosts do not.
         self.issuer = vendor.name if vendor.base_url else f"{vendor.name}@{host}"
+        self.place = (self.issuer, api.dialect, self.root)
+        """Endpoints in one place differ only in model, key or limits."""
         self.quirks_for = lru_cache(maxsize=32)(api.quirks_for)
 
+        self._extensions = dict(options.get("extensions") or {})
+        if "stream" in self._extensions or self.dialect.uses_server_state(self._extensions):
+            raise ConfigurationError(
+                "A provider's `extensions` cannot hold `stream` or server state."
+            )
         self.strict = options.get("strict", False)
         self.max_retries = options.get("max_retries", 2)
         self.max_event_bytes = options.get("max_event_bytes", 64 * 2**20)
@@ -71,6 +78,11 @@ class Endpoint:
             return model
         raise InvalidRequestError(f"Name a model: get_provider('{self.name}/<model>'), or model=.")
 
+    def extensions_for(self, request: GenerateRequest) -> Mapping[str, Any]:
+        return (
+            {**self._extensions, **request.extensions} if request.extensions else self._extensions
+        )
+
     def translate(
         self, request: GenerateRequest, *, stream: bool, may_reshape: bool = False
     ) -> tuple[Draft, Json]:
@@ -82,7 +94,7 @@ class Endpoint:
             version=self.version,
             issuer=self.issuer,
             quirks=self.quirks_for(model),
-            extensions=request.extensions or {},
+            extensions=self.extensions_for(request),
         )
         return draft, translate(draft, self.dialect, strict=self.strict, may_reshape=may_reshape)
 

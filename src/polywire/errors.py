@@ -142,3 +142,22 @@ class RefusalError(OutputError):
 
 class InvalidOutputError(OutputError):
     """The answer does not match the schema, even after the repair attempts."""
+
+
+class FallbackError(PolywireError):
+    """Every target failed. The message lists the causes, and `attempts` holds them."""
+
+
+class BudgetError(PolywireError):
+    """The budget is spent, or cannot be kept. The next request was not sent."""
+
+
+class StorageError(PolywireError):
+    """Saved data is damaged, too new, or cannot be read or written."""
+
+
+def missing_extra(extra: str, purpose: str) -> ConfigurationError:
+    return ConfigurationError(
+        f"{purpose} needs the `{extra}` extra. Install polywire again from its path or git URL "
+        f"with it: pip install 'polywire[{extra}] @ <URL>', or pip install '<path>[{extra}]'."
+    )

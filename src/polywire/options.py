@@ -20,6 +20,7 @@ class EndpointOptions(TypedDict, total=False):
     base_url: str | None
     api_version: str | None
     headers: Mapping[str, str] | None
+    extensions: Mapping[str, Any] | None
     timeout: float | None
     max_retries: int
     strict: bool
@@ -32,7 +33,7 @@ class EndpointOptions(TypedDict, total=False):
 
 
 # These belong to one vendor, and never pass to a fallback of another.
-VENDOR_OPTIONS = ("api", "api_key", "base_url", "api_version", "headers")
+VENDOR_OPTIONS = ("api", "api_key", "base_url", "api_version", "headers", "extensions")
 _LEAST = {"max_retries": 0, "max_event_bytes": 1, "max_response_bytes": 1}
 
 
@@ -42,6 +43,10 @@ def check_options(options: Mapping[str, Any], known: frozenset[str]) -> None:
             raise ConfigurationError(f"`{name}` is not an option. Use: {', '.join(sorted(known))}.")
         if name in _LEAST and not (type(value) is int and value >= _LEAST[name]):
             raise ConfigurationError(f"`{name}` must be a whole number, {_LEAST[name]} or more.")
+        if name == "recover" and value not in ("raise", "restart", "continue"):
+            raise ConfigurationError("`recover` must be 'raise', 'restart' or 'continue'.")
+        if name == "fallback" and not isinstance(value, list | tuple | None):
+            raise ConfigurationError("`fallback` must be a list of names or providers.")
         is_seconds = name in ("timeout", "deadline") and value is not None
         if is_seconds and not (isinstance(value, int | float) and value > 0):
             raise ConfigurationError(f"`{name}` must be a number of seconds above 0.")

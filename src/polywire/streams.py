@@ -7,8 +7,40 @@ from typing import Self
 
 from .drivers import blocking
 from .drivers.outcome import Outcome
+from .errors import PolywireError, StreamInterruptedError
 from .flows.effects import Flow
 from .types import GenerateResult, StreamEvent, TextDelta
+
+
+class _TextOnly:
+    """Picks out the text. It cannot take text back, so a restart must begin with the same words."""
+
+    def __init__(self) -> None:
+        self._already_given = ""
+        self._cause: PolywireError | None = None
+
+    def new_in(self, event: StreamEvent) -> str:
+        given = self._already_given
+        if type(event) is TextDelta:
+            if not given:
+                return event.text
+            if event.text[: len(given)] != given[: len(event.text)]:
+                raise self._diverged()
+            self._already_given = given[len(event.text) :]
+            return event.text[len(given) :]
+        if event.type == "restart":
+            self._already_given, self._cause = event.discarded + given, event.error
+        elif given and event.type in ("tool_call_done", "usage", "done"):
+            raise self._diverged()
+        return ""
+
+    def _diverged(self) -> PolywireError:
+        error = StreamInterruptedError(
+            f"The answer restarted with other words, which `.text` cannot take back. Iterate the "
+            f"events and handle `restart`, or use recover='continue'. The cause: {self._cause}"
+        )
+        error.partial = self._cause.partial if self._cause else None
+        return error
 
 
 class Stream:
@@ -19,6 +51,7 @@ class Stream:
 
     def __init__(self, flow: Flow[GenerateResult]) -> None:
         self._outcome = Outcome(flow)
+        self._text = _TextOnly()
         self._events: Generator[StreamEvent, None, None] = blocking.events(self._outcome)
 
     def __iter__(self) -> Iterator[StreamEvent]:
@@ -29,7 +62,7 @@ class Stream:
 
     @property
     def text(self) -> Iterator[str]:
-        return (event.text for event in self._events if type(event) is TextDelta)
+        return filter(None, map(self._text.new_in, self._events))
 
     @property
     def result(self) -> GenerateResult:
@@ -55,6 +88,7 @@ class AsyncStream:
         from .drivers import awaiting
 
         self._outcome = Outcome(flow)
+        self._text = _TextOnly()
         self._events: AsyncGenerator[StreamEvent, None] = awaiting.events(self._outcome)
 
     def __aiter__(self) -> AsyncIterator[StreamEvent]:
@@ -65,7 +99,7 @@ class AsyncStream:
 
     @property
     def text(self) -> AsyncIterator[str]:
-        return (event.text async for event in self._events if type(event) is TextDelta)
+        return (text async for event in self._events if (text := self._text.new_in(event)))
 
     @property
     def result(self) -> GenerateResult:

@@ -47,7 +47,7 @@ BODIES = {
         "instructions": "Be brief.",
         "input": [
             {"role": "user", "content": "Weather?"},
-            {"role": "assistant", "content": "Looking."},
+            {"type": "message", "role": "assistant", "content": "Looking."},
             {
                 "type": "function_call",
                 "call_id": "call_a",

@@ -5,9 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, WEATHER
+from local_server import serve
+from support import ROOT, WEATHER, chat_on
 
-from polywire import ContextOverflowError
+from polywire import ConnectionFailedError, ContextOverflowError, get_provider
 
 pytestmark = pytest.mark.timeout(1200)
 every_api = pytest.mark.parametrize("api", ["chat", "responses", "messages"])
@@ -70,3 +71,24 @@ class Person:
 def test_a_typed_extraction(face, llama):
     prompt = "Extract as JSON: Ada is 36 and lives in London."
     assert face(llama().structured_output(prompt, Person)) == Person("Ada", 36, "London")
+
+
+def test_a_chat_moves_across_dialects_through_save_and_load(face, llama, tmp_path):
+    chat = chat_on(llama("chat"))
+    face(chat.send("My name is Ada. Say hello."))
+    for api, prompt in (("messages", CAPITAL), ("responses", "What is my name?")):
+        chat.save(tmp_path / "chat.json")
+        chat = type(chat).load(tmp_path / "chat.json", llama(api))
+        face(chat.send(prompt))
+    assert "Paris" in chat.messages[3].text
+    assert "Ada" in chat.messages[5].text
+
+
+def test_a_request_falls_back_when_its_server_has_stopped(llama_url):
+    spare = get_provider("compatible/smol", api="messages", base_url=llama_url)
+    with serve() as url:
+        llm = get_provider("compatible/smol", base_url=url, fallback=[spare], max_retries=0)
+        assert not llm.generate(CAPITAL).attempts
+    result = llm.generate(CAPITAL)
+    assert "Paris" in result.text
+    assert [type(attempt.error) for attempt in result.attempts] == [ConnectionFailedError]

@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
 from time import monotonic
-from typing import Any
+from typing import Any, Literal
 
 from ..dialects.base import Draft
 from ..endpoint import Endpoint
 from ..errors import PolywireError
-from ..types import Attempt, Charge, GenerateResult, Loss, Message, ToolResult, Usage
+from ..types import Attempt, Budget, Charge, GenerateResult, Loss, Message, ToolResult, Usage
+from ..types.cost import total_usage
 from .effects import Flow
+
+Recovery = Literal["raise", "restart", "continue"]
 
 
 class Call:
@@ -25,8 +28,13 @@ class Call:
     on_commit: Callable[[list[Message]], None] | None = None
     """Gets the new messages whenever they make a history that is fit to keep."""
 
-    def __init__(self, *, stream: bool, deadline: float | None) -> None:
+    budget: Budget | None = None
+    ledger: list[Charge] | None = None
+    """A longer record of spending, such as a chat's, which the budget then applies to."""
+
+    def __init__(self, *, stream: bool, deadline: float | None, recover: Recovery) -> None:
         self.stream = stream
+        self.recover = recover
         self.deadline = monotonic() + deadline if deadline else inf
         self.attempts: list[Attempt] = []
         self.charges: list[Charge] = []
@@ -37,7 +45,16 @@ class Call:
 
     @property
     def may_repeat(self) -> bool:
-        return self.spoiled is None
+        return self.spoiled is None or self.recover == "restart"
+
+    def charge(self, charge: Charge) -> None:
+        self.charges.append(charge)
+        if self.ledger is not None:
+            self.ledger.append(charge)
+
+    def check_budget(self, provider: str, model: str) -> None:
+        if self.budget:
+            self.budget.check(self.ledger or self.charges, provider, model)
 
     def concluding(self, flow: Flow[GenerateResult]) -> Flow[GenerateResult]:
         """Puts all that the call did and spent on its result, or on its error."""
@@ -65,11 +82,13 @@ class Call:
         return restore(value) if restore else value
 
     @contextmanager
-    def after(self, earlier: GenerateResult) -> Iterator[None]:
+    def after(self, earlier: GenerateResult | None) -> Iterator[None]:
         """While a turn is carried on, a failure's partial text includes the turn's start."""
         try:
             yield
         except PolywireError as error:
+            if earlier is None:
+                raise
             partial = error.partial or GenerateResult(stop_reason="incomplete", usage=Usage())
             partial.text = earlier.text + partial.text
             partial.reasoning = earlier.reasoning + partial.reasoning
@@ -77,8 +96,7 @@ class Call:
             raise
 
     def _total(self, result: GenerateResult) -> GenerateResult:
-        if usages := [charge.usage for charge in self.charges]:
-            result.usage = sum(usages[1:], usages[0])
+        result.usage = total_usage(self.charges) if self.charges else result.usage
         if self.warnings:
             result.warnings = list(self.warnings | dict.fromkeys(result.warnings))
         result.charges, result.attempts = self.charges, self.attempts

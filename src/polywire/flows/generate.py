@@ -13,8 +13,10 @@ from ..types import (
     GenerateRequest,
     GenerateResult,
     Json,
+    Loss,
     RawEvent,
     ReasoningDelta,
+    Restart,
     StreamEvent,
     TextDelta,
     ToolCallDone,
@@ -47,10 +49,15 @@ class _Generation:
         self.request = endpoint.generation(draft, body)
 
     def plain(self) -> Flow[GenerateResult]:
+        self.call.check_budget(self.endpoint.name, self.draft.model)
         exchange = Exchange(self.endpoint, self.request, self.call.deadline)
         return send(exchange, lambda: self._result(exchange, exchange.json()))
 
     def streamed(self) -> Flow[GenerateResult]:
+        self.call.check_budget(self.endpoint.name, self.draft.model)
+        if (spoiled := self.call.spoiled) and spoiled.partial:
+            self.call.spoiled = None
+            yield Emit([Restart(spoiled, spoiled.partial.text)])
         exchange = StreamExchange(self.endpoint, self.request, self.call.deadline)
         while True:
             known = len(exchange.delivered)
@@ -97,7 +104,7 @@ class _Generation:
 
     def _charge(self, result: GenerateResult, cost: float | None) -> None:
         model = result.model or self.draft.model
-        self.call.charges.append(Charge(self.endpoint.name, model, result.usage, cost))
+        self.call.charge(Charge(self.endpoint.name, model, result.usage, cost))
 
     def _attach_partial(self, exchange: StreamExchange, error: PolywireError) -> None:
         delivered = exchange.delivered
@@ -111,6 +118,8 @@ class _Generation:
             model=self.draft.model,
         )
         self._stamped(partial, exchange)
+        if any(isinstance(event, ToolCallStart) for event in delivered):
+            partial.warnings.append(Loss("withheld_call", "tool_calls", "The stream broke off."))
         with suppress(PolywireError, *jsonio.SHAPE_ERRORS):
             reading = self.endpoint.dialect.read(_native(exchange))
             partial.usage, partial.response_id = reading.usage, reading.id

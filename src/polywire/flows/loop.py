@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..errors import InvalidRequestError, RoundLimitError
 from ..translation.incoming import joined
-from ..types import GenerateRequest, GenerateResult, Message, ToolResult, ToolResultEvent
+from ..types import Budget, GenerateRequest, GenerateResult, Message, ToolResult, ToolResultEvent
 from .call import Call
 from .effects import Emit, Flow
 from .route import Route
@@ -24,9 +24,12 @@ class LoopOptions(TypedDict, total=False):
     """Run the calls of one turn at the same time. On by default."""
     approve: Approve | None
     """Asked before each call: True allows it; False, or a reason as text, denies it."""
+    budget: Budget | None
 
 
 class Loop:
+    runs_calls = True
+
     def __init__(
         self, route: Route, request: GenerateRequest, call: Call, impls: Impls, options: LoopOptions
     ) -> None:
@@ -34,6 +37,7 @@ class Loop:
         self.max_rounds = options.get("max_rounds", 10)
         if not (isinstance(self.max_rounds, int) and self.max_rounds > 0):
             raise InvalidRequestError("`max_rounds` must be a whole number above 0.")
+        call.budget = options.get("budget")
         parallel = options.get("parallel", True)
         self.toolbox = Toolbox(request.tools, impls, options.get("approve"), parallel)
         self.request = replace(request, tools=self.toolbox.definitions)
@@ -47,7 +51,7 @@ class Loop:
             else:
                 result = yield from self._carry_on(paused)
             paused = result if result.stop_reason == "pause" else None
-            if result.stop_reason == "tool_use":
+            if result.stop_reason == "tool_use" and self.runs_calls:
                 yield from self._run_calls(result)
             elif paused is None:
                 return result
@@ -66,7 +70,7 @@ class Loop:
         history = [*request.messages, result.message]
         if dialect.chain_key and extensions.get(dialect.chain_key):
             # With `store` off the new response cannot be named, so the turns since the old one go.
-            if extensions.get("store") is not False:
+            if self.route.primary.extensions_for(request).get("store") is not False:
                 extensions[dialect.chain_key], history = result.response_id, []
         elif dialect.uses_server_state(extensions):
             history = []
@@ -94,7 +98,7 @@ class Loop:
         """Only the endpoint that paused a turn can finish it."""
         assert self.call.current
         endpoint = self.call.current[0]
-        request = self.route.request_for(endpoint, self.request, self.call)
+        request = self.route.request_for(endpoint, self.request)
         if fields := endpoint.dialect.continuation(paused.raw):
             request = replace(request, extensions={**(request.extensions or {}), **fields})
         else:
@@ -102,5 +106,5 @@ class Loop:
                 request, messages=[*request.messages, paused.message], tool_choice=None
             )
         with self.call.after(paused):
-            rest = yield from take_turn(self.route.only(endpoint), request, self.call)
+            rest = yield from take_turn(Route(endpoint), request, self.call)
         return joined(paused, rest, natively=True)

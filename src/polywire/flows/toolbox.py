@@ -58,6 +58,10 @@ class Toolbox:
         ):
             self._add(name, tool)
 
+    @property
+    def has_functions(self) -> bool:
+        return bool(self._entries)
+
     def _add(self, name: str | None, tool: Tool | Callable[..., Any]) -> None:
         function = tool.function if isinstance(tool, Tool) else tool
         if not callable(function):

@@ -94,7 +94,8 @@ class AsyncLLMProvider(BaseProvider):
         await run(files.delete(self._endpoint, self._call(), file))
 
     async def aclose(self) -> None:
-        await self._endpoint.network.aclose()
+        for endpoint in self._route.endpoints:
+            await endpoint.network.aclose()
 
     async def __aenter__(self) -> Self:
         return self

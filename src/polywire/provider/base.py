@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 from msgspec.structs import replace
 
 from ..endpoint import Endpoint
-from ..flows.call import Call
+from ..errors import ConfigurationError
+from ..flows.call import Call, Recovery
 from ..flows.effects import Flow
 from ..flows.loop import Loop, LoopOptions
 from ..flows.route import Route
 from ..flows.toolbox import Impls
 from ..flows.turn import take_turn
-from ..options import EndpointOptions, check_options
+from ..options import VENDOR_OPTIONS, EndpointOptions, check_options
 from ..translation.validation import as_request
 from ..types import GenerateResult, PreparedRequest, Prompt, RequestFields, WebSearch
 from ..wire import jsonio
@@ -33,6 +34,8 @@ Schema = Mapping[str, Any] | UnionType
 
 class ProviderOptions(EndpointOptions, total=False):
     deadline: float | None
+    fallback: Sequence[str | BaseProvider] | None
+    recover: Recovery
 
 
 class ToolFields(RequestFields, LoopOptions, total=False):
@@ -56,7 +59,15 @@ class BaseProvider:
     def __init__(self, name: str, options: ProviderOptions) -> None:
         check_options(options, ProviderOptions.__optional_keys__)
         self._endpoint = Endpoint(name, options)
-        self._route = Route(self._endpoint)
+        self._route = Route(
+            self._endpoint,
+            [
+                one
+                for target in options.get("fallback") or ()
+                for one in self._fallbacks(target, options)
+            ],
+        )
+        self._recover = options.get("recover", "raise")
         self._deadline = options.get("deadline")
 
     def __repr__(self) -> str:
@@ -71,8 +82,18 @@ class BaseProvider:
         body = jsonio.loads(cast(bytes, http.body))
         return PreparedRequest(http.method, http.url, masked(http.headers), body, [*draft.losses])
 
+    def _fallbacks(self, target: str | BaseProvider, options: ProviderOptions) -> list[Endpoint]:
+        if isinstance(target, BaseProvider):
+            return target._route.endpoints
+        if not isinstance(target, str) or "/" not in target:
+            raise ConfigurationError(f"A fallback is a provider or 'vendor/model', not {target!r}.")
+        inherited = dict(options)
+        if target.partition("/")[0] != self._endpoint.name:
+            _taken(inherited, frozenset(VENDOR_OPTIONS))
+        return [Endpoint(target, cast(EndpointOptions, inherited))]
+
     def _call(self, *, stream: bool = False) -> Call:
-        return Call(stream=stream, deadline=self._deadline)
+        return Call(stream=stream, deadline=self._deadline, recover=self._recover)
 
     def _generate(self, call: Call, req: Prompt, fields: Mapping[str, Any]) -> Flow[GenerateResult]:
         return call.concluding(take_turn(self._route, as_request(req, fields), call))

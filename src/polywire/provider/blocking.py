@@ -91,7 +91,8 @@ class LLMProvider(BaseProvider):
 
     def close(self) -> None:
         """Closes idle connections. The provider stays usable."""
-        self._endpoint.network.close()
+        for endpoint in self._route.endpoints:
+            endpoint.network.close()
 
     def __enter__(self) -> Self:
         return self

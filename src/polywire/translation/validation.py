@@ -95,8 +95,12 @@ def as_messages(given: object) -> list[Message]:
         return [Message("user", given)]
     if isinstance(given, Message):
         return [given]
-    if isinstance(given, list | tuple) and all(isinstance(item, Message) for item in given):
-        return list(given)
+    if isinstance(given, list | tuple):
+        if set(map(type, given)) <= {Message}:
+            return list(given)
+        from .openai_format import from_openai
+
+        return from_openai(given)
     raise InvalidRequestError(
         f"Expected text, a list of Message or a GenerateRequest, not {given!r:.80}."
     )

@@ -1,5 +1,6 @@
 """Plain data."""
 
+from .cost import Budget, Charge, Usage
 from .events import (
     Done,
     ErrorEvent,
@@ -29,7 +30,6 @@ from .request import (
 )
 from .result import (
     Attempt,
-    Charge,
     Citation,
     GenerateResult,
     Loss,
@@ -37,12 +37,12 @@ from .result import (
     PreparedRequest,
     StopReason,
     ToolResult,
-    Usage,
 )
 
 __all__ = [
     "AnyTool",
     "Attempt",
+    "Budget",
     "Charge",
     "Citation",
     "Document",

@@ -7,8 +7,9 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from ..errors import PolywireError
+from .cost import Usage
 from .messages import Json, ToolCall
-from .result import GenerateResult, ToolResult, Usage
+from .result import GenerateResult, ToolResult
 
 
 class TextDelta(Struct, gc=False):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from msgspec import Struct
 
@@ -19,6 +19,7 @@ _SIGNATURES = {
 }
 # Python's own table has these only in some versions.
 _TEXT_SUFFIXES = (".md", ".markdown", ".rst", ".log", ".yaml", ".yml", ".toml", ".jsonl")
+_URL = r"(?i)(https?|gs)://"
 MAX_INLINE_BYTES = 100 * 2**20
 
 
@@ -73,7 +74,7 @@ class Media:
             self.data = source
         elif not isinstance(source, str | os.PathLike):
             raise FileError(f"Expected a path, bytes or a URL, not {type(source).__name__}.")
-        elif isinstance(source, str) and re.match(r"(?i)(https?|gs)://", source):
+        elif isinstance(source, str) and re.match(_URL, source):
             self.url = source
             name = name or re.split(r"[?#]", source)[0].rpartition("/")[2]
         else:
@@ -91,6 +92,13 @@ class Media:
         if self.media_type.startswith("image/") != isinstance(self, Image):
             right = "Document" if isinstance(self, Image) else "Image"
             raise FileError(f"{self.name!r} is {self.media_type}. Use {right}() for it.")
+
+    @classmethod
+    def from_content(cls, source: str | bytes, media_type: str | None, name: str | None) -> Self:
+        """For a source found in imported data, which must never be read as a local path."""
+        if isinstance(source, str) and not re.match(_URL, source):
+            raise FileError(f"{source!r:.80} is neither an http(s) URL nor inline data.")
+        return cls(source, media_type, name=name)
 
     @property
     def is_text(self) -> bool:

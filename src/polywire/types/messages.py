@@ -31,15 +31,27 @@ class Message(Struct):
 
     role: Role
     content: str | Sequence[Part] = ""
-    tool_calls: Sequence[ToolCall] = ()
+    tool_calls: Sequence[ToolCall] = []
     tool_call_id: str | None = None
     """For a tool result: the call that it answers."""
     tool_name: str | None = None
     """For a tool result. Found from the history when left out."""
     is_error: bool = False
-    file_ids: Sequence[str | FileRef] = ()
+    file_ids: Sequence[str | FileRef] = []
     raw_content: Json | None = None
     """The turn as its maker sent it. Only the maker gets it back, and only while it is unedited."""
+
+    def to_dict(self) -> Json:
+        """The message as versioned, JSON-safe data that loses nothing."""
+        from . import stored
+
+        return stored.to_plain(stored.StoredMessage.of(self), stored.VERSION, "message")
+
+    @staticmethod
+    def from_dict(data: Json) -> Message:
+        from . import stored
+
+        return stored.from_plain(data, stored.StoredMessage, stored.VERSION, "message").message()
 
     @property
     def parts(self) -> Sequence[Part]:

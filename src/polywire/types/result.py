@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from ..errors import PolywireError
+from .cost import Charge, Usage, total_cost
 from .messages import Json, Message, ToolCall
 
 StopReason = Literal[
@@ -31,33 +31,6 @@ LossKind = Literal[
     "withheld_call",
     "approximated",
 ]
-
-
-class Usage(Struct, omit_defaults=True):
-    """Token counts. What the provider did not report is `None`. Usages add."""
-
-    input: int | None = None
-    """All prompt tokens, cached ones included."""
-    output: int | None = None
-    """All that is billed as output, reasoning included."""
-    cached_input: int | None = None
-    cache_write: int | None = None
-    reasoning: int | None = None
-    total: int | None = None
-    cache_write_1h: int | None = None
-    """The part of `cache_write` that is kept for an hour, at a higher price."""
-
-    def __post_init__(self) -> None:
-        if self.total is None and self.input is not None and self.output is not None:
-            self.total = self.input + self.output
-
-    def __add__(self, other: Usage) -> Usage:
-        pairs = zip(astuple(self), astuple(other), strict=True)
-        return Usage(*[b if a is None else a + (b or 0) for a, b in pairs])
-
-    def __radd__(self, other: Literal[0]) -> Usage:
-        """Lets `sum()` start from 0."""
-        return self if other == 0 else NotImplemented
 
 
 class Citation(Struct):
@@ -86,15 +59,6 @@ class Attempt(Struct):
     provider: str
     model: str | None
     error: PolywireError
-
-
-class Charge(Struct):
-    """What one request used. Price tiers apply to a request, so charges are kept apart."""
-
-    provider: str
-    model: str
-    usage: Usage
-    reported_cost: float | None = None
 
 
 class ToolResult(Struct):
@@ -144,8 +108,13 @@ class GenerateResult(Struct, kw_only=True):
     @property
     def message(self) -> Message:
         """This turn, ready to append to a history."""
-        calls = tuple(self.tool_calls)
+        calls = list(self.tool_calls)
         return Message("assistant", self.text, calls, raw_content=self.assistant_content)
+
+    @property
+    def cost(self) -> float | None:
+        """US dollars, by the provider's own figure or the `prices` extra. None if unknown."""
+        return total_cost(self.charges) if self.charges else None
 
     @property
     def refusal(self) -> str | None:

@@ -80,7 +80,10 @@ def _items(draft: Draft) -> list[Json]:
         elif message.raw_content:
             items += _replayed(message.raw_content["blocks"], draft)
         else:
-            if content:
+            if content and role == "assistant":
+                # llama.cpp needs the type here, which OpenAI leaves optional.
+                items.append({"type": "message", "role": role, "content": content})
+            elif content:
                 items.append({"role": role, "content": _content(content, draft)})
             for call in message.tool_calls:
                 items.append(
