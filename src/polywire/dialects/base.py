@@ -119,7 +119,7 @@ def count(source: Any, *keys: str) -> int | None:
     total = None
     if source:
         for key in keys:
-            if isinstance(value := source.get(key), int | float):
+            if isinstance(value := source.get(key), (int, float)):
                 total = (total or 0) + int(value)
     return total
 

@@ -45,4 +45,4 @@ def reported_cost(usage: Any) -> float | None:
         return ticks / _TICKS_PER_DOLLAR
     cost = usage.get("cost")
     # With a key of the user's own, OpenRouter's figure is only its fee.
-    return float(cost) if isinstance(cost, int | float) and not usage.get("is_byok") else None
+    return float(cost) if isinstance(cost, (int, float)) and not usage.get("is_byok") else None

@@ -18,6 +18,7 @@ from . import envelope
 from .content import fitted_content
 
 _NO_RESULT = "No result was recorded for this call."
+_SPEAKERS = ("user", "assistant")
 
 
 def prepare_history(messages: Sequence[Message], draft: Draft, dialect: Dialect) -> None:
@@ -37,15 +38,24 @@ class _Preparation:
         self.waiting: dict[str | None, list[int]] = {}
         self.unanswered = 0
         self.ids: set[str] = set()
-        self.legal_names: set[str] = set()
+        self.legal_names = {tool.name for tool in draft.tools}
         self.is_legal_id = re.compile(self.quirks.call_id).fullmatch
         self.has_result_media = False
 
     def run(self, messages: Sequence[Message]) -> None:
+        turns = self.turns
         for position, message in enumerate(messages, 1):
-            if type(message.content) is not str or message.file_ids:
+            content, role = message.content, message.role
+            if type(content) is not str or message.file_ids:
                 message = replace(message, content=fitted_content(message, self.draft), file_ids=())
-            role = message.role
+            elif (
+                role in _SPEAKERS
+                and content
+                and not content.isspace()
+                and not (message.tool_calls or message.raw_content)
+            ):
+                turns.append(message)  # Most turns are plain text, and need nothing.
+                continue
             if role == "assistant":
                 following = messages[position].role if position < len(messages) else role
                 self.add_assistant(message, is_carried_on=following == role)
@@ -60,7 +70,7 @@ class _Preparation:
             elif _is_blank(message.content):
                 self.repaired("A blank message was left out.")
             elif role == "user":
-                self.turns.append(message)
+                turns.append(message)
             else:
                 self.add_system(message)
         self.draft.system = "\n\n".join(self.system)
@@ -90,9 +100,9 @@ class _Preparation:
         if not calls:
             self.turns.append(message)
             return
-        native, changed = message.raw_content, False
-        first = len(self.turns) + 1
-        self.turns.append(message)
+        native, changed, turns = message.raw_content, False, self.turns
+        turns.append(message)
+        first = len(turns)
         fitted = []
         for call in calls:
             fit = self.fitted_call(call, is_native=native is not None)
@@ -101,14 +111,14 @@ class _Preparation:
             places = self.waiting.get(call.id)
             # A result belongs to the latest turn that used its id.
             if places and places[0] >= first:
-                places.append(len(self.turns))
+                places.append(len(turns))
             else:
-                self.waiting[call.id] = [len(self.turns)]
-            self.turns.append(fit)
+                self.waiting[call.id] = [len(turns)]
+            turns.append(fit)
         self.unanswered += len(calls)
         if changed:
             native = native and self.relabelled(native, fitted)
-            self.turns[first - 1] = replace(message, tool_calls=fitted, raw_content=native)
+            turns[first - 1] = replace(message, tool_calls=fitted, raw_content=native)
 
     def native_or_portable(self, message: Message, is_carried_on: bool) -> Message:
         native, calls = message.raw_content or {}, message.tool_calls

@@ -16,11 +16,11 @@ _LOCATION_KEYS = {"city", "region", "country", "timezone"}
 
 
 def _number(low: float, high: float, kind: type[float]) -> Callable[[Any], bool]:
-    return lambda v: isinstance(v, kind | int) and not isinstance(v, bool) and low <= v <= high
+    return lambda v: isinstance(v, (kind, int)) and not isinstance(v, bool) and low <= v <= high
 
 
 def _list_of(is_item: Callable[[Any], object]) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, list | tuple) and all(map(is_item, value))
+    return lambda value: isinstance(value, (list, tuple)) and all(map(is_item, value))
 
 
 def _is_text(value: Any) -> bool:
@@ -72,7 +72,7 @@ _SEARCH_RULES: dict[str, _Rule] = {
 
 
 def as_request(prompt: Prompt, fields: Mapping[str, Any]) -> GenerateRequest:
-    if unknown := fields.keys() - _RULES.keys():
+    if fields and (unknown := fields.keys() - _RULES.keys()):
         raise InvalidRequestError(
             f"`{min(unknown)}` is not a request field. Put a provider's own fields in "
             f"`extensions`, or use one of: {', '.join(_RULES)}."
@@ -95,7 +95,7 @@ def as_messages(given: object) -> list[Message]:
         return [Message("user", given)]
     if isinstance(given, Message):
         return [given]
-    if isinstance(given, list | tuple):
+    if isinstance(given, (list, tuple)):
         if set(map(type, given)) <= {Message}:
             return list(given)
         from .openai_format import from_openai

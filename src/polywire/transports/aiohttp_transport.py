@@ -2,10 +2,8 @@ from __future__ import annotations
 
 import asyncio
 import io
-import os
 import ssl
-import weakref
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
@@ -16,30 +14,58 @@ from yarl import URL
 from ..errors import PolywireError
 from ..wire.http import HttpRequest, StreamedBody, origin_of
 from ..wire.watchdog import Watchdog
+from .aiohttp_sessions import Sessions
 from .environment import default_ssl_context, proxy_for
 from .protocol import connection_failure, watched
 
 # aiohttp raises a bare RuntimeError for a read from a connection that has gone.
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, RuntimeError)
-_MAX_HEADER_BYTES = 2**16
 _MAX_BYTES_IN_ONE_WRITE = 2**20
-
-_Sessions = dict[
-    asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]
-]
 
 
 class _Response:
-    """One timer watches all reads: a timeout around each would cost more than the read."""
+    """One timer watches the whole exchange: a timeout around each read would cost more than it."""
 
-    def __init__(self, response: aiohttp.ClientResponse, watchdog: Watchdog) -> None:
-        self._response = response
-        self._content = response.content
+    def __init__(self, watchdog: Watchdog) -> None:
         self._watchdog = watchdog
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_timeout = 0.0
+        self._head_timeout: asyncio.Timeout | None = None
         self._waiting_at: int | None = None
         self._failure: PolywireError | None = None
+
+    async def start(
+        self, session: aiohttp.ClientSession, request: HttpRequest, route: dict[str, Any]
+    ) -> None:
+        body: Any = request.body
+        if isinstance(body, bytes):
+            body = io.BytesIO(body) if len(body) > _MAX_BYTES_IN_ONE_WRITE else body
+        elif body is not None:
+            body = _pieces(body, self._watchdog)
+        url = URL(request.url, encoded=True)
+        self._set_alarm(self._watchdog.allowance())
+        try:
+            async with asyncio.Timeout(None) as self._head_timeout:
+                response = self._response = await session.request(
+                    request.method,
+                    url,
+                    data=body,
+                    headers=request.headers,
+                    allow_redirects=False,
+                    **route,
+                )
+        except BaseException as error:
+            self._cancel_alarm()
+            if isinstance(error, TimeoutError):
+                raise self._watchdog.error() from None
+            if isinstance(error, (*_FAILURES, ValueError)):
+                cause = error.__cause__
+                raise (
+                    cause if isinstance(cause, PolywireError) else connection_failure(error)
+                ) from None
+            raise
+        self._head_timeout = None
+        self._content = response.content
         self.status = response.status
         self.headers = {name.lower(): value for name, value in response.headers.items()}
 
@@ -65,26 +91,31 @@ class _Response:
         raise self._failure
 
     def close(self) -> None:
-        if self._alarm:
-            self._alarm.cancel()
+        self._cancel_alarm()
         if (connection := self._response.connection) and connection.transport:
             # A graceful TLS shutdown would keep the socket until a stalled server answers.
             connection.transport.abort()
         self._response.close()
 
-    def _set_alarm(self, seconds: float) -> None:
+    def _cancel_alarm(self) -> None:
         if self._alarm:
             self._alarm.cancel()
+
+    def _set_alarm(self, seconds: float) -> None:
+        self._cancel_alarm()
         self._alarm = asyncio.get_running_loop().call_later(seconds, self._ring)
         self._alarm_timeout = self._watchdog.timeout
 
     def _ring(self) -> None:
         self._alarm_timeout = 0.0
-        if self._waiting_at == self._content.total_bytes:
+        if self._head_timeout or self._waiting_at == self._content.total_bytes:
             try:
                 self._set_alarm(self._watchdog.allowance())
             except PolywireError as error:
-                self._content.set_exception(error)
+                if self._head_timeout:
+                    self._head_timeout.reschedule(0)
+                else:
+                    self._content.set_exception(error)
 
 
 class AiohttpTransport:
@@ -92,102 +123,29 @@ class AiohttpTransport:
         self._proxy = proxy
         self._ssl_context = ssl_context
         self._routes: dict[str, dict[str, Any]] = {}
-        self._sessions: _Sessions = {}
-        weakref.finalize(self, _abandon, self._sessions, os.getpid())
+        self._sessions = Sessions()
 
     async def asend(self, request: HttpRequest, watchdog: Watchdog) -> _Response:
-        loop = asyncio.get_running_loop()
-        session = self._sessions[loop][0] if loop in self._sessions else await self._open(loop)
-        route = self.route_to(request.url)
-        try:
-            async with asyncio.timeout(watchdog.allowance()) as timeout:
-                body: Any = request.body
-                if isinstance(body, bytes):
-                    body = io.BytesIO(body) if len(body) > _MAX_BYTES_IN_ONE_WRITE else body
-                elif body is not None:
-                    body = _pieces(body, watchdog, timeout)
-                response = await session.request(
-                    request.method,
-                    URL(request.url, encoded=True),
-                    data=body,
-                    headers=request.headers,
-                    allow_redirects=False,
-                    **route,
-                )
-        except TimeoutError:
-            raise watchdog.error() from None
-        except (*_FAILURES, ValueError) as error:
-            cause = error.__cause__
-            raise (
-                cause if isinstance(cause, PolywireError) else connection_failure(error)
-            ) from None
-        return _Response(response, watchdog)
+        session = self._sessions.current() or await self._sessions.open()
+        response = _Response(watchdog)
+        await response.start(session, request, self.route_to(request.url))
+        return response
 
     async def aclose(self) -> None:
-        if found := self._sessions.get(asyncio.get_running_loop()):
-            await found[1].aclose()
+        await self._sessions.aclose()
 
     def route_to(self, url: str) -> dict[str, Any]:
         origin = origin_of(url)
-        return self._routes.get(origin) or self._routes.setdefault(origin, self._route(origin))
-
-    def _route(self, origin: str) -> dict[str, Any]:
-        proxy = proxy_for(origin, self._proxy)
-        if origin.startswith("https:") or (proxy or "").startswith("https:"):
-            return {"proxy": proxy, "ssl": self._ssl_context or default_ssl_context()}
-        return {"proxy": proxy}
-
-    async def _open(self, loop: asyncio.AbstractEventLoop) -> aiohttp.ClientSession:
-        for old in [old for old in list(self._sessions) if old.is_closed()]:
-            if found := self._sessions.pop(old, None):
-                _close_without_loop(found[1])
-        session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None),
-            max_line_size=_MAX_HEADER_BYTES,
-            max_field_size=_MAX_HEADER_BYTES,
-        )
-        keeper = _keep(self._sessions, loop, session)
-        self._sessions[loop] = (session, keeper)
-        await anext(keeper)
-        return session
+        if origin not in self._routes:
+            proxy = proxy_for(origin, self._proxy)
+            route: dict[str, Any] = {"proxy": proxy}
+            if origin.startswith("https:") or (proxy or "").startswith("https:"):
+                route["ssl"] = self._ssl_context or default_ssl_context()
+            self._routes[origin] = route
+        return self._routes[origin]
 
 
-async def _keep(
-    sessions: _Sessions, loop: asyncio.AbstractEventLoop, session: aiohttp.ClientSession
-) -> AsyncGenerator[None, None]:
-    """asyncio closes a suspended generator when its loop ends or when it is dropped.
-
-    That closes the session of a provider that nobody closed.
-    """
-    try:
-        yield
-    finally:
-        sessions.pop(loop, None)
-        await session.close()
-
-
-def _abandon(sessions: _Sessions, pid: int) -> None:
-    if pid != os.getpid():
-        return  # Shutting TLS down in a child would end its parent's connections.
-    while sessions:
-        loop, (_, keeper) = sessions.popitem()
-        if not loop.is_running():
-            _close_without_loop(keeper)
-
-
-def _close_without_loop(keeper: AsyncGenerator[None, None]) -> None:
-    """Takes the first step of closing, which is all that a stopped loop allows."""
-    with suppress(StopIteration, RuntimeError):
-        keeper.aclose().send(None)
-
-
-async def _pieces(
-    body: StreamedBody, watchdog: Watchdog, timeout: asyncio.Timeout
-) -> AsyncIterator[bytes]:
+async def _pieces(body: StreamedBody, watchdog: Watchdog) -> AsyncIterator[bytes]:
     pieces = watched(body, watchdog)
     while piece := await asyncio.to_thread(next, pieces, b""):
-        with suppress(RuntimeError):  # The server has answered early.
-            timeout.reschedule(asyncio.get_running_loop().time() + watchdog.allowance())
         yield piece

@@ -22,6 +22,8 @@ from .protocol import connection_failure, watched
 
 _IDLE_CONNECTIONS = 256
 _READ_SIZE = 2**16
+_CORK: int = getattr(socket, "TCP_CORK", 0)
+_NO_RETRIES = urllib3.Retry(False, redirect=False)
 _FAILURES = (exceptions.HTTPError, http.client.HTTPException, OSError)
 
 # How the watchdog reaches the response that http.client makes deep inside `urlopen`.
@@ -66,9 +68,20 @@ class _WatchedResponse(http.client.HTTPResponse):
 class _Connection(HTTPConnection):
     response_class = _WatchedResponse
 
+    def request(self, *args: Any, **kwargs: Any) -> None:
+        # Uncorked, the head and each TLS record of the body would be a packet of their own.
+        sock = self.sock if _CORK and isinstance(self.sock, socket.socket) else None
+        if sock:
+            sock.setsockopt(socket.IPPROTO_TCP, _CORK, 1)
+        try:
+            super().request(*args, **kwargs)
+        finally:
+            if sock:
+                sock.setsockopt(socket.IPPROTO_TCP, _CORK, 0)
 
-class _TlsConnection(HTTPSConnection):
-    response_class = _WatchedResponse
+
+class _TlsConnection(_Connection, HTTPSConnection):
+    pass
 
 
 class _Response:
@@ -127,7 +140,7 @@ class Urllib3Transport:
                 request.url if forwarded else request.url[len(origin) :],
                 body if isinstance(body, bytes | None) else watched(body, watchdog),
                 headers,
-                retries=False,
+                retries=_NO_RETRIES,
                 redirect=False,
                 assert_same_host=False,
                 timeout=watchdog.allowance(),
