@@ -22,6 +22,7 @@ async def run(flow: Flow[T]) -> T:
 
 
 async def events(outcome: Outcome[Any]) -> AsyncGenerator[StreamEvent, None]:
+    pool = None
     try:
         while (effect := outcome.next_effect()) is not None:
             if isinstance(effect, Sleep):
@@ -30,7 +31,9 @@ async def events(outcome: Outcome[Any]) -> AsyncGenerator[StreamEvent, None]:
                 for event in effect.events:
                     yield event
             elif isinstance(effect, Run):
-                await _run_jobs(effect.jobs)
+                # The loop's own executor is small, and slow tools would starve its name lookups.
+                pool = pool or ThreadPoolExecutor(MAX_TOOL_THREADS, "polywire-tool")
+                await _run_jobs(effect.jobs, pool)
             else:
                 broken = response = None
                 try:
@@ -49,24 +52,21 @@ async def events(outcome: Outcome[Any]) -> AsyncGenerator[StreamEvent, None]:
                 for event in effect.end(broken):
                     yield event
     finally:
+        if pool:
+            pool.shutdown(wait=False, cancel_futures=True)
         outcome.flow.close()
     if last := outcome.last_event():
         yield last
     outcome.value()
 
 
-async def _run_jobs(jobs: Sequence[Job]) -> None:
-    # The loop's own executor is small, and slow tools would starve its name lookups.
-    pool = ThreadPoolExecutor(MAX_TOOL_THREADS, "polywire-tool")
-    try:
-        if len(jobs) == 1:
-            await _run_job(jobs[0], pool)
-        else:
-            async with asyncio.TaskGroup() as group:
-                for job in jobs:
-                    group.create_task(_run_job(job, pool))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+async def _run_jobs(jobs: Sequence[Job], pool: ThreadPoolExecutor) -> None:
+    if len(jobs) == 1:
+        await _run_job(jobs[0], pool)
+        return
+    async with asyncio.TaskGroup() as group:
+        for job in jobs:
+            group.create_task(_run_job(job, pool))
 
 
 async def _run_job(job: Job, pool: ThreadPoolExecutor) -> None:
