@@ -32,6 +32,7 @@ from .errors import (
     TruncatedOutputError,
     UnsupportedError,
 )
+from .hooks import Hooks, RequestInfo
 from .provider import AsyncLLMProvider, LLMProvider, get_async_provider, get_provider
 from .quirks import Quirks
 from .schema.partial import PartialJSON
@@ -105,6 +106,7 @@ __all__ = [
     "FileRef",
     "GenerateRequest",
     "GenerateResult",
+    "Hooks",
     "Image",
     "InvalidOutputError",
     "InvalidRequestError",
@@ -131,6 +133,7 @@ __all__ = [
     "ReasoningDelta",
     "RefusalError",
     "RequestFields",
+    "RequestInfo",
     "RequestTimeoutError",
     "ResponseTooLargeError",
     "Restart",

@@ -8,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar, Unpack
 
 from msgspec.structs import asdict
 
+from ..disk import read_json, write_json
 from ..errors import ConfigurationError, InvalidRequestError
 from ..flows.effects import Flow
 from ..flows.toolbox import Impls, Toolbox
@@ -72,7 +73,7 @@ class BaseChat(Generic[Provider]):
             storage.StoredSettings(
                 **{name: settings.get(name) for name in storage.StoredSettings.__struct_fields__}
             ),
-            Toolbox(settings.get("tools", ()), settings.get("impls", ()), None, True).definitions,
+            Toolbox(settings.get("tools", ()), settings.get("impls", ())).definitions,
             [StoredMessage.of(message) for message in self.messages],
             self.charges,
             self._needs_approval or settings.get("approve") is not None,
@@ -97,13 +98,13 @@ class BaseChat(Generic[Provider]):
         return chat
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        storage.write(path, self.to_dict())
+        write_json(path, self.to_dict())
 
     @classmethod
     def load(
         cls, path: str | os.PathLike[str], llm: Provider, **settings: Unpack[ChatFields]
     ) -> Self:
-        return cls.from_dict(storage.read(path), llm, **settings)
+        return cls.from_dict(read_json(path), llm, **settings)
 
     def _turn(
         self, said: Said, fields: Mapping[str, Any], schema: object = None, *, stream: bool = False

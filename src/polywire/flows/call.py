@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from math import inf
 from time import monotonic
@@ -11,6 +11,7 @@ from typing import Any, Literal
 from ..dialects.base import Draft
 from ..endpoint import Endpoint
 from ..errors import PolywireError
+from ..hooks import Hooks
 from ..types import Attempt, Budget, Charge, GenerateResult, Loss, Message, ToolResult, Usage
 from ..types.cost import total_usage
 from .effects import Flow
@@ -32,7 +33,10 @@ class Call:
     ledger: list[Charge] | None = None
     """A longer record of spending, such as a chat's, which the budget then applies to."""
 
-    def __init__(self, *, stream: bool, deadline: float | None, recover: Recovery) -> None:
+    def __init__(
+        self, *, stream: bool, deadline: float | None, recover: Recovery, hooks: Sequence[Hooks]
+    ) -> None:
+        self.hooks = hooks
         self.stream = stream
         self.recover = recover
         self.deadline = monotonic() + deadline if deadline else inf

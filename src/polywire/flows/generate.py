@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from ..dialects.base import Draft
 from ..endpoint import Endpoint
 from ..errors import PolywireError
+from ..hooks import RequestInfo, notify
 from ..translation.incoming import to_result
 from ..types import (
     Charge,
@@ -38,7 +41,26 @@ def ask(
     call.current = endpoint, draft
     retries = Retries(endpoint, call, draft.model, patience)
     generation = _Generation(endpoint, draft, body, call, retries)
-    return retries.run(generation.streamed if call.stream else generation.plain)
+    flow = retries.run(generation.streamed if call.stream else generation.plain)
+    return _observed(flow, draft, retries) if call.hooks else flow
+
+
+def _observed(flow: Flow[GenerateResult], draft: Draft, retries: Retries) -> Flow[GenerateResult]:
+    endpoint, hooks = retries.endpoint, retries.call.hooks
+    request = replace(draft.request, extra_headers=None)  # They may hold a key.
+    info = RequestInfo(
+        endpoint.name, endpoint.api.dialect, draft.model, endpoint.base_url, draft.stream, request
+    )
+    retries.on_retry = lambda error, delay: notify(hooks, "on_retry", info, error, delay)
+    notify(hooks, "on_request", info)
+    try:
+        result = yield from flow
+    except BaseException as error:
+        notify(hooks, "on_error", info, error)
+        raise
+    # A copy, because the call goes on to put its totals on the result.
+    notify(hooks, "on_result", info, replace(result, charges=retries.call.charges[-1:]))
+    return result
 
 
 class _Generation:

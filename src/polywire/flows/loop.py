@@ -39,7 +39,7 @@ class Loop:
             raise InvalidRequestError("`max_rounds` must be a whole number above 0.")
         call.budget = options.get("budget")
         parallel = options.get("parallel", True)
-        self.toolbox = Toolbox(request.tools, impls, options.get("approve"), parallel)
+        self.toolbox = Toolbox(request.tools, impls, options.get("approve"), parallel, call.hooks)
         self.request = replace(request, tools=self.toolbox.definitions)
 
     def answer(self) -> Flow[GenerateResult]:

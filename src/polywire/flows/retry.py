@@ -28,6 +28,8 @@ def log(message: str, *values: object) -> None:
 class Retries:
     """The tries that one request has left."""
 
+    on_retry: Callable[[PolywireError, float], None] | None = None
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -70,6 +72,8 @@ class Retries:
             return None
         self.used += 1
         log("Retry %d of %d in %.2f s. %s", self.used, self.endpoint.max_retries, delay, error)
+        if self.on_retry:
+            self.on_retry(error, delay)
         return delay
 
 

@@ -15,6 +15,7 @@ from ..errors import (
     QuotaError,
     UnsupportedError,
 )
+from ..hooks import notify
 from ..types import Attempt, GenerateRequest, GenerateResult, Loss
 from .call import Call
 from .effects import Flow
@@ -63,6 +64,7 @@ class Route:
         for endpoint in endpoints:
             if failures:
                 log("Falling back to %s. %s", endpoint, failures[-1][1])
+                notify(call.hooks, "on_fallback", failures[-1][1], str(endpoint))
             patience = (
                 LONGEST_SERVER_DELAY if endpoint is endpoints[-1] else _PATIENCE_WITH_A_FALLBACK
             )

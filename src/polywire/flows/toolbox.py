@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..errors import CallbackError, InvalidRequestError
+from ..hooks import Hooks, observed
 from ..types import (
     AnyTool,
     FileRef,
@@ -41,11 +42,12 @@ class Toolbox:
         self,
         declared: Sequence[AnyTool],
         impls: Impls,
-        approve: Approve | None,
-        parallel: bool,
+        approve: Approve | None = None,
+        parallel: bool = True,
+        hooks: Sequence[Hooks] = (),
     ) -> None:
         self.definitions = [tool for tool in declared if isinstance(tool, ToolDef)]
-        self._approve, self._parallel = approve, parallel
+        self._approve, self._parallel, self._hooks = approve, parallel, hooks
         self._entries: dict[str, _Entry] = {}
         self._given = {tool.name: tool for tool in self.definitions}
         if not isinstance(impls, Mapping | list | tuple):
@@ -116,7 +118,8 @@ class Toolbox:
                 raise CallbackError(f"`approve` raised {error!r}. No call was run.") from error
             if not verdict or isinstance(verdict, str):
                 return _failed(call, f"The user denied this call. {verdict or ''}".strip())
-        return Job(partial(entry.function, **arguments))
+        function = partial(entry.function, **arguments)
+        return Job(observed(self._hooks, call, function) if self._hooks else function)
 
 
 def _checked_against(definition: ToolDef, arguments: Json) -> Json:

@@ -16,6 +16,7 @@ from ..flows.loop import Loop, LoopOptions
 from ..flows.route import Route
 from ..flows.toolbox import Impls
 from ..flows.turn import take_turn
+from ..hooks import Hooks
 from ..options import VENDOR_OPTIONS, EndpointOptions, check_options
 from ..translation.validation import as_request
 from ..types import GenerateResult, PreparedRequest, Prompt, RequestFields, WebSearch
@@ -36,6 +37,7 @@ class ProviderOptions(EndpointOptions, total=False):
     deadline: float | None
     fallback: Sequence[str | BaseProvider] | None
     recover: Recovery
+    hooks: Sequence[Hooks]
 
 
 class ToolFields(RequestFields, LoopOptions, total=False):
@@ -68,16 +70,31 @@ class BaseProvider:
             ],
         )
         self._recover = options.get("recover", "raise")
+        self._hooks = tuple(options.get("hooks", ()))
+        if not all(isinstance(hook, Hooks) for hook in self._hooks):
+            raise ConfigurationError("`hooks` must be a list of instances of polywire.Hooks.")
         self._deadline = options.get("deadline")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self._endpoint)!r}, api={self._endpoint.api.dialect!r})"
 
     def prepare(
-        self, req: Prompt, *, stream: bool = False, **fields: Unpack[RequestFields]
+        self,
+        req: Prompt,
+        *,
+        stream: bool = False,
+        schema: object = None,
+        **fields: Unpack[RequestFields],
     ) -> PreparedRequest:
-        """The HTTP request that `generate` or `stream` would send, and its warnings."""
-        draft, body = self._endpoint.translate(as_request(req, fields), stream=stream)
+        """What would be sent, and its warnings. `schema` is as for `structured_output`."""
+        request = as_request(req, fields)
+        if schema is not None:
+            from ..schema.shapes import shape_of
+
+            request.json_schema = {"schema": shape_of(schema).schema}
+        draft, body = self._endpoint.translate(
+            request, stream=stream, may_reshape=schema is not None
+        )
         http = self._endpoint.generation(draft, body)
         body = jsonio.loads(cast(bytes, http.body))
         return PreparedRequest(http.method, http.url, masked(http.headers), body, [*draft.losses])
@@ -93,7 +110,9 @@ class BaseProvider:
         return [Endpoint(target, cast(EndpointOptions, inherited))]
 
     def _call(self, *, stream: bool = False) -> Call:
-        return Call(stream=stream, deadline=self._deadline, recover=self._recover)
+        return Call(
+            stream=stream, deadline=self._deadline, recover=self._recover, hooks=self._hooks
+        )
 
     def _generate(self, call: Call, req: Prompt, fields: Mapping[str, Any]) -> Flow[GenerateResult]:
         return call.concluding(take_turn(self._route, as_request(req, fields), call))

@@ -42,12 +42,12 @@ class _Playback:
         pass
 
 
-class _Response(_Playback):
+class Playback(_Playback):
     def read(self) -> bytes:
         return self.next_chunk()
 
 
-class _AsyncResponse(_Playback):
+class AsyncPlayback(_Playback):
     async def read(self) -> bytes:
         return self.next_chunk()
 
@@ -55,8 +55,8 @@ class _AsyncResponse(_Playback):
 class ScriptedTransport(Script):
     """Pass it as `transport=` to any provider, sync or async."""
 
-    def send(self, request: HttpRequest, watchdog: Watchdog) -> _Response:
-        return _Response(self.answer(seen(request)), watchdog)
+    def send(self, request: HttpRequest, watchdog: Watchdog) -> Playback:
+        return Playback(self.answer(seen(request)), watchdog)
 
-    async def asend(self, request: HttpRequest, watchdog: Watchdog) -> _AsyncResponse:
-        return _AsyncResponse(self.answer(seen(request)), watchdog)
+    async def asend(self, request: HttpRequest, watchdog: Watchdog) -> AsyncPlayback:
+        return AsyncPlayback(self.answer(seen(request)), watchdog)

@@ -18,7 +18,10 @@ _SIGNATURES = {
     rb"%PDF-": "application/pdf",
 }
 # Python's own table has these only in some versions.
-_TEXT_SUFFIXES = (".md", ".markdown", ".rst", ".log", ".yaml", ".yml", ".toml", ".jsonl")
+_TEXT_SUFFIXES = (
+    *(".md", ".markdown", ".rst", ".log", ".yaml", ".yml", ".toml", ".jsonl", ".ini", ".sql"),
+    *(".ts", ".tsx", ".jsx", ".rs", ".go", ".rb"),
+)
 _URL = r"(?i)(https?|gs)://"
 MAX_INLINE_BYTES = 100 * 2**20
 
@@ -36,7 +39,7 @@ def media_type_of(name: str, head: bytes, stated: str | None) -> str | None:
         return "text/plain"
     import mimetypes
 
-    guess, compression = mimetypes.guess_type(name)
+    guess, compression = mimetypes.guess_type(os.path.basename(name).replace(":", "_"))
     # A file named .png or .pdf that lacks the signature is something else.
     return None if compression or (head and guess in _SIGNATURES.values()) else guess
 
@@ -52,6 +55,17 @@ def read_start(path: str | os.PathLike[str], size: int) -> bytes:
     if not data:
         raise FileError(f"{os.fspath(path)!r} is empty.")
     return data
+
+
+def kind_of(source: str) -> str:
+    """The media type of a path or URL, or "" if nothing shows it."""
+    if re.match(_URL, source):
+        return media_type_of(_name_in(source), b"", None) or ""
+    return media_type_of(source, read_start(source, 16), None) or ""
+
+
+def _name_in(url: str) -> str:
+    return re.split(r"[?#]", url)[0].rpartition("/")[2]
 
 
 class Media:
@@ -76,7 +90,7 @@ class Media:
             raise FileError(f"Expected a path, bytes or a URL, not {type(source).__name__}.")
         elif isinstance(source, str) and re.match(_URL, source):
             self.url = source
-            name = name or re.split(r"[?#]", source)[0].rpartition("/")[2]
+            name = name or _name_in(source)
         else:
             self.data = read_start(source, MAX_INLINE_BYTES + 1)
             name = name or os.path.basename(source)

@@ -24,7 +24,7 @@ from ..errors import (
     ServerError,
 )
 from . import jsonio
-from .http import MASK
+from .http import redactor
 
 _MAX_MESSAGE = 1500
 
@@ -147,12 +147,11 @@ def malformed(problem: object, data: bytes = b"") -> MalformedResponseError:
 
 def seal(error: PolywireError, provider: str, secrets: Sequence[str]) -> None:
     """Makes an error safe to show and to log: no key, no control codes, no chained cause."""
-    # A short key, as local servers use, must not blank out parts of ordinary words.
-    patterns = [re.escape(s) if len(s) >= 8 else rf"\b{re.escape(s)}\b" for s in secrets]
+    redact = redactor(secrets)
 
     def clean(value: Any, depth: int = 0) -> Any:
         if isinstance(value, str):
-            return re.sub("|".join(patterns), MASK, value) if patterns else value
+            return redact(value)
         if depth > 32:
             return None
         if isinstance(value, dict):

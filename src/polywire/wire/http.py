@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Protocol
 from urllib.parse import quote
 
@@ -58,6 +59,12 @@ def secrets_in(headers: Mapping[str, str]) -> list[str]:
     """The credentials among `headers`, without a scheme such as `Bearer`."""
     values = (value for name, value in headers.items() if _SECRET_HEADER.search(name))
     return [re.sub(r"^(Bearer|Basic) ", "", value) for value in values if value]
+
+
+def redactor(secrets: Sequence[str]) -> Callable[[str], str]:
+    # A short key, as local servers use, must not blank out parts of ordinary words.
+    patterns = [re.escape(s) if len(s) >= 8 else rf"\b{re.escape(s)}\b" for s in secrets]
+    return partial(re.compile("|".join(patterns)).sub, MASK) if patterns else str
 
 
 def path_segment(text: str) -> str:
