@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import importlib
 import inspect
 import json
 import os
@@ -63,13 +64,22 @@ def check_body(spec, body, operation="generate", **options):
         assert _problems(spec, json.dumps(body), operation, *options.items()) == [], body
 
 
+def check_schema(spec, name, body):
+    """The same, for a schema other than a generation's."""
+    if (SHARED / "specs").is_dir():
+        errors = _checker()._validator(spec, name, spec == "gemini").iter_errors(body)
+        assert [error.message for error in errors] == []
+
+
+@functools.cache
+def _checker():
+    sys.path.append(str(SHARED / "specs"))
+    return importlib.import_module("check_request")
+
+
 @functools.cache
 def _problems(spec, text, operation, *options):
-    if str(SHARED / "specs") not in sys.path:
-        sys.path.append(str(SHARED / "specs"))
-    from check_request import check
-
-    return check(spec, json.loads(text), operation, **dict(options))
+    return _checker().check(spec, json.loads(text), operation, **dict(options))
 
 
 def offline(route, *steps, **options):

@@ -1,5 +1,6 @@
 """Every name that `polywire` exports."""
 
+from .bulk import MapProgress
 from .chat import AsyncChat, Chat
 from .errors import (
     AuthenticationError,
@@ -40,12 +41,14 @@ from .streams import AsyncStream, Stream
 from .translation.openai_format import from_openai, to_openai
 from .types import (
     Attempt,
+    Batch,
     Budget,
     Charge,
     Citation,
     Document,
     Done,
     Effort,
+    Embeddings,
     ErrorEvent,
     FileRef,
     GenerateRequest,
@@ -53,6 +56,7 @@ from .types import (
     Image,
     Loss,
     Message,
+    ModelInfo,
     Part,
     PreparedRequest,
     Prompt,
@@ -87,6 +91,7 @@ __all__ = [
     "AsyncStructuredStream",
     "Attempt",
     "AuthenticationError",
+    "Batch",
     "Budget",
     "BudgetError",
     "CallbackError",
@@ -100,6 +105,7 @@ __all__ = [
     "Document",
     "Done",
     "Effort",
+    "Embeddings",
     "ErrorEvent",
     "FallbackError",
     "FileError",
@@ -114,7 +120,9 @@ __all__ = [
     "Loss",
     "LossError",
     "MalformedResponseError",
+    "MapProgress",
     "Message",
+    "ModelInfo",
     "NotFoundError",
     "OutputError",
     "OverloadedError",

@@ -45,6 +45,7 @@ class Quirks(Struct, frozen=True, kw_only=True):
     loose_tool_refs: bool = True
     """A tool that is not strict may use `$ref` in any way."""
     json_schema: bool = True
+    """It can hold an answer to a schema. If not, the schema goes in the system prompt."""
     loose_output: bool = True
     """An answer's schema may be sent as it is, with `strict` off."""
     json_with_tools: bool = False
@@ -77,6 +78,15 @@ class Quirks(Struct, frozen=True, kw_only=True):
 
     search: Literal["openai", "xai", "native"] | None = None
     """Which web search it has; `native` is the dialect's own."""
+    max_embed_texts: int = 64
+    hides_truncation: bool = False
+    """It may report a normal end on reaching `max_tokens`."""
+    model_in_path: bool = False
+    """Messages: the model is named in the path and the version in the body, as on Vertex."""
+    partial_args: bool = False
+    """Gemini: a call's arguments can be streamed."""
+    reasoning_object: bool = False
+    """Chat: the effort is spelled `reasoning.effort`."""
     stream_usage: bool = True
     """Chat: usage in a stream must be asked for."""
     normal_stops: tuple[str, ...] = ()

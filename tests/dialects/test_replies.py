@@ -261,9 +261,9 @@ def test_vertex_streams_arguments_by_path():
         ),
         piece({"jsonPath": "$['c d']", "nullValue": None}, {"jsonPath": "$.e", "boolValue": False}),
     ]
-    (call,) = streamed(
-        GEMINI, *frames, candidate({"functionCall": {}}, finishReason="STOP")
-    ).result.tool_calls
+    seen = streamed(GEMINI, *frames, candidate({"functionCall": {}}, finishReason="STOP"))
+    (call,), deltas = seen.result.tool_calls, [event.text for event in seen.of("tool_call_delta")]
+    assert (deltas[0], json.loads("".join(deltas))) == ('{"a":[{"b":"Pa', call.arguments)
     assert call.arguments == {"a": [{"b": "Paris"}, 0], "c d": None, "e": False}
     assert streamed(GEMINI, *frames, candidate(finishReason="STOP")).result.tool_calls == []
 

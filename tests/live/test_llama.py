@@ -1,6 +1,7 @@
 """A real model behind llama.cpp's server."""
 
 import dataclasses
+import math
 import subprocess
 import sys
 
@@ -92,3 +93,20 @@ def test_a_request_falls_back_when_its_server_has_stopped(llama_url):
     result = llm.generate(CAPITAL)
     assert "Paris" in result.text
     assert [type(attempt.error) for attempt in result.attempts] == [ConnectionFailedError]
+
+
+def test_embeddings_keep_their_order(face, llama):
+    texts = [f"{n}" for n in range(70)]
+    vectors = face(llama().embed(texts)).vectors
+    (alone,) = face(llama().embed(texts[66])).vectors
+    assert min(range(70), key=lambda n: math.dist(vectors[n], alone)) == 66
+
+
+@every_api
+def test_the_named_vendor_counts_lists_and_shows_truncation(llama_url, api):
+    llm = get_provider("llamacpp/smol", api=api, base_url=llama_url)
+    assert llm.generate("Write a long story.", max_tokens=8).stop_reason == "max_tokens"
+    if api == "messages":
+        assert llm.count_tokens(CAPITAL) > 5
+    else:
+        assert [model.id for model in llm.list_models()] == ["smol"]

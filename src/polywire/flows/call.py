@@ -6,17 +6,24 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from math import inf
 from time import monotonic
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from ..dialects.base import Draft
 from ..endpoint import Endpoint
 from ..errors import PolywireError
 from ..hooks import Hooks
-from ..types import Attempt, Budget, Charge, GenerateResult, Loss, Message, ToolResult, Usage
+from ..types import Attempt, Budget, Charge, GenerateResult, Loss, Message, ToolResult
 from ..types.cost import total_usage
 from .effects import Flow
 
 Recovery = Literal["raise", "restart", "continue"]
+
+
+class Pacing(Protocol):
+    """What spaces out the requests of many calls."""
+
+    def admit(self, call: Call) -> Flow[None]: ...
+    def slow_down(self, retry_after: float | None) -> None: ...
 
 
 class Call:
@@ -30,6 +37,9 @@ class Call:
     """Gets the new messages whenever they make a history that is fit to keep."""
 
     budget: Budget | None = None
+    pacer: Pacing | None = None
+    json_answer: Any = None
+    """A structured answer before it became the caller's type."""
     ledger: list[Charge] | None = None
     """A longer record of spending, such as a chat's, which the budget then applies to."""
 
@@ -66,7 +76,7 @@ class Call:
             result = yield from flow
         except PolywireError as error:
             if error.partial is None and (self.stream or self.charges):
-                error.partial = GenerateResult(stop_reason="incomplete", usage=Usage(), error=error)
+                error.partial = GenerateResult.of_error(error)
             if error.partial:
                 self._total(error.partial)
             raise
@@ -93,10 +103,9 @@ class Call:
         except PolywireError as error:
             if earlier is None:
                 raise
-            partial = error.partial or GenerateResult(stop_reason="incomplete", usage=Usage())
+            partial = error.partial = GenerateResult.of_error(error)
             partial.text = earlier.text + partial.text
             partial.reasoning = earlier.reasoning + partial.reasoning
-            partial.error, error.partial = error, partial
             raise
 
     def _total(self, result: GenerateResult) -> GenerateResult:

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any
 
 from ..endpoint import Endpoint
-from ..errors import PolywireError
+from ..errors import AuthenticationError, OverloadedError, PolywireError, RateLimitError
 from ..types import Attempt
 from ..wire import failures, jsonio
 from ..wire.http import HttpRequest, secrets_in
@@ -17,6 +17,7 @@ from .exchange import Exchange
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 8.0
 LONGEST_SERVER_DELAY = 60.0
+_TRIES_WHEN_QUEUED = 30
 
 
 def log(message: str, *values: object) -> None:
@@ -28,6 +29,8 @@ def log(message: str, *values: object) -> None:
 class Retries:
     """The tries that one request has left."""
 
+    repeatable = True
+    """If not, it is sent again only after a refusal, when we know that it had no effect."""
     on_retry: Callable[[PolywireError, float], None] | None = None
 
     def __init__(
@@ -42,6 +45,8 @@ class Retries:
 
     def run(self, attempt: Callable[[], Flow[T]]) -> Flow[T]:
         while True:
+            if self.call.pacer:
+                yield from self.call.pacer.admit(self.call)
             try:
                 return (yield from attempt())
             except PolywireError as error:
@@ -58,7 +63,14 @@ class Retries:
     def delay_after(self, error: PolywireError) -> float | None:
         """Uses up a try and says how long to wait for it. None means that we give up."""
         asked = error.retry_after
-        if not error.retryable or self.used >= self.endpoint.max_retries:
+        tries = self.endpoint.max_retries
+        if self.call.pacer and isinstance(error, RateLimitError):
+            self.call.pacer.slow_down(asked)
+            # A bulk run queues, unless there is a fallback to go to.
+            tries = _TRIES_WHEN_QUEUED if self.patience == LONGEST_SERVER_DELAY else tries
+        if not error.retryable or self.used >= tries:
+            return None
+        if not (self.repeatable or isinstance(error, RateLimitError | OverloadedError)):
             return None
         if asked is not None and asked > self.patience:
             return None
@@ -71,7 +83,7 @@ class Retries:
         if monotonic() + delay >= self.call.deadline:
             return None
         self.used += 1
-        log("Retry %d of %d in %.2f s. %s", self.used, self.endpoint.max_retries, delay, error)
+        log("Retry %d of %d in %.2f s. %s", self.used, tries, delay, error)
         if self.on_retry:
             self.on_retry(error, delay)
         return delay
@@ -80,9 +92,13 @@ class Retries:
 def send(exchange: Exchange, read: Callable[[], T]) -> Flow[T]:
     """Performs an exchange and reads it. Every error that leaves here is free of keys."""
     endpoint, request = exchange.endpoint, exchange.request
-    if endpoint.key_function and endpoint.owns(request.url):
-        key = yield from invoke(endpoint.key_function)
-        request.headers = {**request.headers, **endpoint.key_headers(key)}
+    if (signer := endpoint.signer) and endpoint.owns(request.url):
+        try:
+            answer = yield from invoke(lambda: signer.obtain(request))
+        except Exception as problem:
+            why = f"Could not get credentials for {endpoint.name}: {problem!r:.500}"
+            raise AuthenticationError(why) from problem
+        request.headers = {**request.headers, **signer.headers_from(answer)}
     yield exchange
     error = exchange.failure
     if error is None:
@@ -105,7 +121,12 @@ def fetch(
 
 
 def perform(
-    endpoint: Endpoint, request: HttpRequest, call: Call, read: Callable[[Exchange], T]
+    endpoint: Endpoint,
+    request: HttpRequest,
+    call: Call,
+    read: Callable[[Exchange], T],
+    *,
+    repeatable: bool = True,
 ) -> Flow[T]:
     """Sends a request, with retries."""
 
@@ -113,4 +134,6 @@ def perform(
         exchange = Exchange(endpoint, request, call.deadline)
         return send(exchange, lambda: read(exchange))
 
-    return Retries(endpoint, call).run(attempt)
+    retries = Retries(endpoint, call)
+    retries.repeatable = repeatable
+    return retries.run(attempt)

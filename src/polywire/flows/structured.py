@@ -31,7 +31,8 @@ def structured(loop: Loop, shape: Shape, max_repairs: int) -> Flow[GenerateResul
         result = yield from loop.answer()
         _require_finished(result)
         try:
-            result.parsed = shape.load(call.restored(_json_in(result.text)))
+            call.json_answer = call.restored(_json_in(result.text))
+            result.parsed = shape.load(call.json_answer)
             return result
         except (ValueError, RecursionError) as problem:
             error = _holding(

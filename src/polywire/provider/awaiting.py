@@ -1,18 +1,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable
+from collections.abc import AsyncGenerator, Awaitable, Iterable
 from typing import Self, Unpack
 
 from ..flows.effects import Flow
 from ..flows.toolbox import Impls
-from ..services import files
+from ..services import batches, embeddings, files, models
 from ..services.file_body import Progress
 from ..streams import AsyncStream
-from ..types import FileRef, GenerateResult, Prompt, RequestFields
+from ..types import (
+    Batch,
+    Embeddings,
+    FileRef,
+    GenerateResult,
+    Json,
+    ModelInfo,
+    Prompt,
+    RequestFields,
+)
 from ..values import AsyncStructuredStream, Parsed
 from .base import (
     BaseProvider,
+    MapFields,
     ProviderOptions,
     Schema,
     SearchFields,
@@ -92,6 +102,44 @@ class AsyncLLMProvider(BaseProvider):
 
     async def delete_file(self, file: FileRef | str) -> None:
         await run(files.delete(self._endpoint, self._call(), file))
+
+    async def list_models(self) -> list[ModelInfo]:
+        return await run(models.list_models(self._endpoint, self._call()))
+
+    async def embed(
+        self,
+        texts: str | Iterable[str],
+        *,
+        model: str | None = None,
+        dimensions: int | None = None,
+        extensions: Json | None = None,
+    ) -> Embeddings:
+        return await run(
+            embeddings.embed(self._endpoint, self._call(), texts, model, dimensions, extensions)
+        )
+
+    def map(
+        self, requests: Iterable[Prompt], **fields: Unpack[MapFields]
+    ) -> AsyncGenerator[GenerateResult, None]:
+        from ..bulk.awaiting import results
+
+        return results(self._bulk(requests, fields))
+
+    async def submit_batch(
+        self, requests: Iterable[Prompt], **fields: Unpack[RequestFields]
+    ) -> Batch:
+        return await run(batches.submit(self._endpoint, self._call(), requests, fields))
+
+    async def get_batch(self, batch_id: str) -> Batch:
+        return await run(batches.get(self._endpoint, self._call(), batch_id))
+
+    async def cancel_batch(self, batch_id: str) -> Batch:
+        return await run(batches.cancel(self._endpoint, self._call(), batch_id))
+
+    async def batch_results(
+        self, batch_id: str, *, poll_seconds: float = 30
+    ) -> list[GenerateResult]:
+        return await run(batches.results(self._endpoint, self._call(), batch_id, poll_seconds))
 
     async def aclose(self) -> None:
         for endpoint in self._route.endpoints:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import UnionType
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from msgspec.structs import replace
 
+from ..bulk import MapOptions
 from ..endpoint import Endpoint
+from ..endpoint.options import VENDOR_OPTIONS, EndpointOptions, check_options
 from ..errors import ConfigurationError
 from ..flows.call import Call, Recovery
 from ..flows.effects import Flow
@@ -17,15 +19,23 @@ from ..flows.route import Route
 from ..flows.toolbox import Impls
 from ..flows.turn import take_turn
 from ..hooks import Hooks
-from ..options import VENDOR_OPTIONS, EndpointOptions, check_options
 from ..translation.validation import as_request
-from ..types import GenerateResult, PreparedRequest, Prompt, RequestFields, WebSearch
+from ..types import (
+    GenerateRequest,
+    GenerateResult,
+    PreparedRequest,
+    Prompt,
+    RequestFields,
+    WebSearch,
+)
 from ..wire import jsonio
 from ..wire.http import masked
 
 if TYPE_CHECKING:
     # A JSON Schema leaves T unsolved, and its value is then `Any`. Defaults need Python 3.13.
     import typing_extensions
+
+    from ..bulk.run import Bulk
 
     T = typing_extensions.TypeVar("T", default=Any)
 else:
@@ -57,9 +67,14 @@ class SearchFields(ToolFields, total=False):
     location: Mapping[str, str] | None
 
 
+class MapFields(RequestFields, MapOptions, total=False):
+    pass
+
+
 class BaseProvider:
     def __init__(self, name: str, options: ProviderOptions) -> None:
         check_options(options, ProviderOptions.__optional_keys__)
+        self._made_from = name, options
         self._endpoint = Endpoint(name, options)
         self._route = Route(
             self._endpoint,
@@ -74,6 +89,10 @@ class BaseProvider:
         if not all(isinstance(hook, Hooks) for hook in self._hooks):
             raise ConfigurationError("`hooks` must be a list of instances of polywire.Hooks.")
         self._deadline = options.get("deadline")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only what the caller gave travels, so a key from the environment is read again."""
+        return type(self), self._made_from
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self._endpoint)!r}, api={self._endpoint.api.dialect!r})"
@@ -144,6 +163,22 @@ class BaseProvider:
         given = rest.get("web_search") or getattr(req, "web_search", None) or WebSearch()
         rest["web_search"] = replace(given, **settings)
         return self._use_tools(call, req, (), rest)
+
+    def _bulk(self, requests: Iterable[Prompt], fields: Mapping[str, Any]) -> Bulk:
+        from ..bulk.run import Bulk
+
+        rest = dict(fields)
+        options = cast(MapOptions, _taken(rest, MapOptions.__optional_keys__))
+        as_request("", rest)
+        schema = options.get("schema")
+
+        def answer(call: Call, request: GenerateRequest) -> Flow[GenerateResult]:
+            if schema is None:
+                return self._generate(call, request, {})
+            return self._structured(call, request, schema, {})
+
+        target = str(self._endpoint), self._endpoint.extensions_for(GenerateRequest())
+        return Bulk(requests, rest, options, target, self._call, answer)
 
     def _count_tokens(self, req: Prompt, fields: Mapping[str, Any]) -> Flow[int | None]:
         from ..services.tokens import count_tokens

@@ -1,17 +1,28 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Generator, Iterable
 from typing import Self, Unpack
 
 from ..drivers.blocking import run
 from ..flows.toolbox import Impls
-from ..services import files
+from ..services import batches, embeddings, files, models
 from ..services.file_body import Progress
 from ..streams import Stream
-from ..types import FileRef, GenerateResult, Prompt, RequestFields
+from ..types import (
+    Batch,
+    Embeddings,
+    FileRef,
+    GenerateResult,
+    Json,
+    ModelInfo,
+    Prompt,
+    RequestFields,
+)
 from ..values import Parsed, StructuredStream
 from .base import (
     BaseProvider,
+    MapFields,
     ProviderOptions,
     Schema,
     SearchFields,
@@ -88,6 +99,47 @@ class LLMProvider(BaseProvider):
     def delete_file(self, file: FileRef | str) -> None:
         """Deletes an uploaded file."""
         run(files.delete(self._endpoint, self._call(), file))
+
+    def list_models(self) -> list[ModelInfo]:
+        """Every model that the key can use."""
+        return run(models.list_models(self._endpoint, self._call()))
+
+    def embed(
+        self,
+        texts: str | Iterable[str],
+        *,
+        model: str | None = None,
+        dimensions: int | None = None,
+        extensions: Json | None = None,
+    ) -> Embeddings:
+        """One vector for each text, in order. A long list takes several requests."""
+        return run(
+            embeddings.embed(self._endpoint, self._call(), texts, model, dimensions, extensions)
+        )
+
+    def map(
+        self, requests: Iterable[Prompt], **fields: Unpack[MapFields]
+    ) -> Generator[GenerateResult, None, None]:
+        """Answers many requests at once, in input order. A failed item has `error` set."""
+        from ..bulk.blocking import results
+
+        return results(self._bulk(requests, fields))
+
+    def submit_batch(self, requests: Iterable[Prompt], **fields: Unpack[RequestFields]) -> Batch:
+        """Hands requests to the provider's batch service, which answers within a day."""
+        return run(batches.submit(self._endpoint, self._call(), requests, fields))
+
+    def get_batch(self, batch_id: str) -> Batch:
+        """A batch's state. The id is all that another process needs."""
+        return run(batches.get(self._endpoint, self._call(), batch_id))
+
+    def cancel_batch(self, batch_id: str) -> Batch:
+        """Asks for a batch to stop. What is already answered can still be read."""
+        return run(batches.cancel(self._endpoint, self._call(), batch_id))
+
+    def batch_results(self, batch_id: str, *, poll_seconds: float = 30) -> list[GenerateResult]:
+        """Waits for a batch to end, and gives one result for each request, in input order."""
+        return run(batches.results(self._endpoint, self._call(), batch_id, poll_seconds))
 
     def close(self) -> None:
         """Closes idle connections. The provider stays usable."""

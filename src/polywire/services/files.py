@@ -58,11 +58,11 @@ def delete(endpoint: Endpoint, call: Call, file: FileRef | str) -> Flow[None]:
     ref = FileRef(file) if isinstance(file, str) else file
     if ref.issuer not in (None, endpoint.issuer):
         raise UnsupportedError(f"File {ref.id!r} is held by {ref.issuer}. Delete it there.")
-    request = endpoint.request("DELETE", _file_path(ref.id))
+    request = endpoint.request("DELETE", file_path(ref.id))
     return perform(endpoint, request, call, lambda exchange: None)
 
 
-def _file_path(file_id: str) -> str:
+def file_path(file_id: str) -> str:
     """Gemini names a file `files/abc`, and refers to it by a URI that ends so."""
     return "/files/" + path_segment(re.sub(r"^(https?://.*/)?files/", "", file_id))
 
@@ -133,7 +133,7 @@ def _when_active(endpoint: Endpoint, call: Call, file: tuple[str, str, Any]) -> 
             raise RequestTimeoutError(f"{uri!r} is still being processed. Raise `timeout`.")
         yield Sleep(delay)
         delay = min(delay * 2, _LONGEST_POLL)
-        poll = endpoint.request("GET", _file_path(uri))
+        poll = endpoint.request("GET", file_path(uri))
         # A failed file has an `error`, which is not a failure of this request.
         _, state, error = yield from perform(
             endpoint, poll, call, lambda exchange: _gemini_file(jsonio.loads(exchange.body))

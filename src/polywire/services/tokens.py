@@ -68,4 +68,15 @@ def _gemini(draft: Draft, body: Json) -> _Count:
     return f"/{model}:countTokens", wrapped, lambda reply: int(reply["totalTokens"])
 
 
-_SPELLINGS = {"openai": _openai, "anthropic": _anthropic, "xai": _xai, "gemini": _gemini}
+def _vertex(draft: Draft, body: Json) -> _Count:
+    path, _, read = _gemini(draft, body)
+    return path, _only(body, {"contents", "systemInstruction", "tools", "generationConfig"}), read
+
+
+_SPELLINGS = {
+    "vertex": _vertex,
+    "openai": _openai,
+    "anthropic": _anthropic,
+    "xai": _xai,
+    "gemini": _gemini,
+}

@@ -18,7 +18,7 @@ _DIALECT_AT = {
     r"/responses$": "responses",
     r"/chat/completions$": "chat",
     r"/messages$|[rR]awPredict$": "messages",
-    r"[gG]enerateContent$": "generate_content",
+    r":(g|streamG)enerateContent$": "generate_content",
     r"/interactions$": "interactions",
 }
 

@@ -17,6 +17,14 @@ _STOP_UNKNOWN = Loss(
 
 def to_result(reading: Reading, raw: Json, draft: Draft, dialect: Dialect) -> GenerateResult:
     stop = "end" if reading.native_stop in draft.quirks.normal_stops else reading.stop
+    cap = draft.request.max_tokens
+    if (
+        draft.quirks.hides_truncation
+        and stop == "end"
+        and cap
+        and (reading.usage.output or 0) >= cap
+    ):
+        stop = "max_tokens"
     warnings, blocks = list(draft.losses), reading.blocks
     calls: list[ToolCall] = []
     if reading.calls:

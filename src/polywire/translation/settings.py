@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..dialects.base import Draft
 from ..errors import InvalidRequestError, UnsupportedError
 from ..quirks import EFFORTS, SchemaRules
 from ..schema.adapt import Adapted, adapt
-from ..types import Json, Tool, ToolDef
+from ..types import AnyTool, Json, Tool, ToolDef
 from ..wire import jsonio
 
 _LOOSE = SchemaRules(object_root=True)
@@ -37,7 +37,8 @@ def fit_settings(draft: Draft) -> None:
             draft.report("dropped_setting", "stop", why)
     if request.web_search and not quirks.search:
         raise UnsupportedError(
-            "This API and model have no web search. On OpenAI and xAI, use api='responses'."
+            "This API and model have no web search. On OpenAI and xAI, use api='responses'. "
+            "For a gateway that passes it on, name the real vendor and set `base_url`."
         )
 
 
@@ -79,7 +80,7 @@ def fit_tools(draft: Draft) -> None:
     tools: dict[str, ToolDef] = {}
     is_legal = re.compile(quirks.tool_name).fullmatch
     for given in request.tools:
-        tool = given if isinstance(given, ToolDef) else _definition_of(given)
+        tool = definition_of(given)
         if not (isinstance(tool.name, str) and is_legal(tool.name)):
             raise InvalidRequestError(f"The tool name {tool.name!r} must match {quirks.tool_name}.")
         if tool.name in tools:
@@ -106,7 +107,9 @@ def fit_tools(draft: Draft) -> None:
         )
 
 
-def _definition_of(tool: Tool | Callable[..., Any]) -> ToolDef:
+def definition_of(tool: AnyTool) -> ToolDef:
+    if isinstance(tool, ToolDef):
+        return tool
     from ..schema.functions import signature_of
 
     return (tool if isinstance(tool, Tool) else signature_of(tool)).definition
@@ -132,8 +135,6 @@ def _fitted_tool(tool: ToolDef, draft: Draft) -> ToolDef:
 
 def fit_output(draft: Draft, given: Mapping[str, Any], *, may_reshape: bool) -> None:
     """`may_reshape` says that the caller will map the answer back with `draft.restore_output`."""
-    if not draft.quirks.json_schema:
-        raise UnsupportedError("This API cannot hold an answer to a JSON Schema.")
     is_wrapped = isinstance(given.get("schema"), Mapping) and given.keys() <= _WRAPPER_KEYS
     output: Json = {
         "name": "answer",
@@ -141,6 +142,14 @@ def fit_output(draft: Draft, given: Mapping[str, Any], *, may_reshape: bool) -> 
         **(given if is_wrapped else {"schema": given}),
     }
     output["name"] = re.sub(r"[^\w-]", "_", str(output["name"]), flags=re.ASCII)[:64]
+    if not draft.quirks.json_schema:
+        schema = jsonio.dumps(output["schema"]).decode()
+        rule = f"Answer with only JSON that matches this schema: {schema}"
+        draft.request.system = "\n\n".join(filter(None, [draft.request.system, rule]))
+        draft.report(
+            "weakened_schema", "json_schema", "This API cannot enforce it; it is in the prompt."
+        )
+        return
     draft.output = output
     if not output["strict"] and draft.quirks.loose_output:
         return

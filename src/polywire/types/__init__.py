@@ -38,16 +38,20 @@ from .result import (
     StopReason,
     ToolResult,
 )
+from .services import Batch, BatchStatus, Embeddings, ModelInfo
 
 __all__ = [
     "AnyTool",
     "Attempt",
+    "Batch",
+    "BatchStatus",
     "Budget",
     "Charge",
     "Citation",
     "Document",
     "Done",
     "Effort",
+    "Embeddings",
     "ErrorEvent",
     "FileRef",
     "GenerateRequest",
@@ -58,6 +62,7 @@ __all__ = [
     "LossKind",
     "Media",
     "Message",
+    "ModelInfo",
     "Part",
     "PreparedRequest",
     "Prompt",

@@ -51,13 +51,16 @@ class Charge(Struct, omit_defaults=True):
     usage: Usage
     usd: float | None = None
     """The provider's own figure, or the list price once `cost` has looked it up."""
-    listed: bool = True
-    """Whether list prices apply."""
+    batch: bool = False
 
     @property
     def cost(self) -> float | None:
-        if self.usd is None and self.listed and _has_prices():
-            self.usd = _list_price(self.provider, self.model, self.usage)
+        if self.usd is None and _has_prices():
+            self.usd = _list_price(self, {})
+            if self.batch:
+                # Without a batch price of its own, the list gives the usual one, which is wrong.
+                discounted = _list_price(self, {"processing": "batch"})
+                self.usd = None if discounted == self.usd else discounted
         return self.usd
 
 
@@ -104,9 +107,10 @@ def _has_prices() -> bool:
     return find_spec("genai_prices") is not None
 
 
-def _list_price(provider: str, model: str, usage: Usage) -> float | None:
+def _list_price(charge: Charge, context: dict[str, str]) -> float | None:
     import genai_prices
 
+    usage = charge.usage
     if usage.input is None or usage.output is None:
         return None
     try:
@@ -117,7 +121,10 @@ def _list_price(provider: str, model: str, usage: Usage) -> float | None:
             cache_write_tokens=usage.cache_write,
             cache_write_1h_tokens=usage.cache_write_1h,
         )
-        price_list = _PRICE_LISTS.get(provider, provider)
-        return float(genai_prices.calc_price(tokens, model, provider_id=price_list).total_price)
+        price_list = _PRICE_LISTS.get(charge.provider, charge.provider)
+        price = genai_prices.calc_price(
+            tokens, charge.model, provider_id=price_list, price_context=context
+        )
+        return float(price.total_price)
     except (LookupError, ValueError):
         return None

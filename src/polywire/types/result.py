@@ -105,6 +105,11 @@ class GenerateResult(Struct, kw_only=True):
     """What failed on the way to this answer."""
     charges: Sequence[Charge] = ()
 
+    @classmethod
+    def of_error(cls, error: PolywireError) -> GenerateResult:
+        """What stands for a failed item among many."""
+        return error.partial or cls(stop_reason="incomplete", usage=Usage(), error=error)
+
     @property
     def message(self) -> Message:
         """This turn, ready to append to a history."""

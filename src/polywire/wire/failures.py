@@ -45,6 +45,8 @@ _CODES = {
     529: "overloaded_error",
 }
 _STATUS_OF = {code: status for status, codes in _CODES.items() for code in codes.split()}
+# Google's batch results carry gRPC codes.
+_STATUS_OF_GRPC = {3: 400, 4: 504, 5: 404, 7: 403, 8: 429, 9: 400, 14: 503, 16: 401}
 _QUOTA_CODE = (
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|quota_exceeded"
     r"|\w+_(spend|usage)_limit_(exceeded|reached)"
@@ -182,6 +184,8 @@ def _status_meant(labels: list[Any], codes: list[str], exhausted: bool) -> int:
     for label in labels:
         if re.fullmatch(r"[45][0-9][0-9]", str(label)):
             return int(label)
+        if type(label) is int and label in _STATUS_OF_GRPC:
+            return _STATUS_OF_GRPC[label]
     if exhausted:
         return 429
     known = next((_STATUS_OF[code] for code in codes if code in _STATUS_OF), None)

@@ -23,8 +23,13 @@ def encode(draft: Draft) -> Json:
         if isinstance(choice, dict)
         else choice,
         response_format=draft.output and {"type": "json_schema", "json_schema": draft.output},
-        reasoning_effort=request.reasoning,
     )
+    if request.reasoning and draft.quirks.reasoning_object:
+        body["reasoning"] = {"effort": request.reasoning}
+    elif request.reasoning:
+        body["reasoning_effort"] = request.reasoning
+    if request.json_schema is not None and not draft.output:
+        body["response_format"] = {"type": "json_object"}
     if request.max_tokens is not None:
         body[draft.quirks.max_tokens_field] = request.max_tokens
     if search := request.web_search:

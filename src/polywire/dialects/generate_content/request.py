@@ -77,6 +77,8 @@ def _tool_config(draft: Draft) -> Json:
         config["functionCallingConfig"] = {"mode": _MODES[choice]}
     elif choice:
         config["functionCallingConfig"] = {"mode": "ANY", "allowedFunctionNames": [choice["name"]]}
+    if draft.tools and draft.stream and draft.quirks.partial_args:
+        config.setdefault("functionCallingConfig", {})["streamFunctionCallArguments"] = True
     if draft.tools and draft.request.web_search:
         config["includeServerSideToolInvocations"] = True
     return config

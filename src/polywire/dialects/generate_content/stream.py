@@ -9,7 +9,7 @@ from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta, T
 from ...wire import jsonio
 from ...wire.sse import KEEP_ALIVE_NAMES
 from ..decoder import Pieces, StreamDecoder, made_up_id
-from .partial_args import assemble
+from .partial_args import PartialArgs
 from .reply import block_reason
 
 
@@ -54,6 +54,7 @@ class Decoder(StreamDecoder):
         self._finished = False
         self._open_call: Json | None = None
         self._call_id = ""
+        self._partial_args = PartialArgs()
         self._calls = 0
 
     def feed(self, data: bytes) -> bool:
@@ -155,15 +156,17 @@ class Decoder(StreamDecoder):
             made_up = made_up_id(self._response.get("responseId"), self._calls, call["name"])
             self._call_id = call.get("id") or made_up
             self._calls += 1
+            self._partial_args = PartialArgs()
             self.events.append(ToolCallStart(self._call_id, call["name"]))
         call = self._open_call
-        if piece.get("partialArgs"):
-            call.setdefault("partialArgs", []).extend(piece["partialArgs"])
-            self.events.append(RawEvent(part))
+        text = "".join(map(self._partial_args.add, piece.get("partialArgs") or ()))
         if not piece.get("willContinue"):
             call.pop("willContinue", None)
-            if "partialArgs" in call:
-                call["args"] = assemble(call.pop("partialArgs"))
-            arguments = jsonio.dumps(call.get("args") or {}).decode()
-            self.events.append(ToolCallDelta(self._call_id, arguments))
+            if self._partial_args.has_begun:
+                call["args"] = self._partial_args.value()
+                text += self._partial_args.closing_text()
+            else:
+                text = jsonio.dumps(call.get("args") or {}).decode()
             self._open_call = None
+        if text:
+            self.events.append(ToolCallDelta(self._call_id, text))

@@ -2,12 +2,12 @@
 
 from ..base import Dialect
 from .reply import read
-from .request import encode
+from .request import encode, path
 from .stream import Decoder
 
 DIALECT = Dialect(
     name="messages",
-    path=lambda draft: "/messages",
+    path=path,
     encode=encode,
     read=read,
     decoder=Decoder,

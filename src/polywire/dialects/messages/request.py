@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...types import FileRef, Json, Message, Part, ToolDef
 from ...types.media import is_image
+from ...wire.http import path_segment
 from ..base import Draft, present
 
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_576}
@@ -12,6 +13,13 @@ _MAX_BUDGET = 28_672
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 # From this version on the API has no sampling settings. Versions are dates, so they sort.
 _VERSION_WITHOUT_SAMPLING = "2026-10-21"
+
+
+def path(draft: Draft) -> str:
+    if not draft.quirks.model_in_path:
+        return "/messages"
+    method = "streamRawPredict" if draft.stream else "rawPredict"
+    return f"/models/{path_segment(draft.model)}:{method}"
 
 
 def encode(draft: Draft) -> Json:
@@ -46,6 +54,9 @@ def encode(draft: Draft) -> Json:
         body["output_config"] = {
             "format": {"type": "json_schema", "schema": draft.output["schema"]}
         }
+    if draft.quirks.model_in_path:
+        body["anthropic_version"] = draft.version
+        del body["model"]
     if request.cache:
         ttl = None if request.cache is True else request.cache
         body["cache_control"] = present(type="ephemeral", ttl=ttl)
@@ -92,7 +103,7 @@ def _in_unsigned_tool_turn(turns: list[Json]) -> bool:
 def _drop_conflicts(body: Json, draft: Draft) -> None:
     thinking = (draft.extensions.get("thinking") or body.get("thinking") or {}).get("type")
     reason = None
-    if draft.version >= _VERSION_WITHOUT_SAMPLING:
+    if draft.version.removeprefix("vertex-") >= _VERSION_WITHOUT_SAMPLING:
         reason = f"API version {draft.version} has no sampling settings."
     elif thinking in ("enabled", "adaptive") and body.get("temperature") != 1:
         reason = "It cannot be combined with thinking."

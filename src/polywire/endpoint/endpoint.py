@@ -1,26 +1,25 @@
-"""One vendor's API at one address, with its key: where a request can be sent."""
-
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote, urlsplit
 
 from msgspec.structs import replace
 
-from .dialects import load
-from .dialects.base import Draft
-from .errors import ConfigurationError, InvalidRequestError, UnsupportedError
+from ..dialects import load
+from ..dialects.base import Draft
+from ..errors import ConfigurationError, InvalidRequestError, UnsupportedError
+from ..translation.outgoing import translate
+from ..transports import Network
+from ..types import GenerateRequest, Json
+from ..vendors import Operation, find
+from ..wire import jsonio
+from ..wire.http import HttpRequest, checked_headers, origin_of, secrets_in
+from .address import locate
+from .credentials import authorization
 from .options import EndpointOptions
-from .translation.outgoing import translate
-from .transports import Network
-from .types import GenerateRequest, Json
-from .vendors import VENDORS, Api, Operation, Vendor
-from .wire import jsonio
-from .wire.http import HttpRequest, checked_headers, origin_of, path_segment, secrets_in
 
 _STREAM_TIMEOUT, _PLAIN_TIMEOUT = 300.0, 600.0
 _LONGEST_WAIT = 1e6  # Sockets cannot take an infinite timeout.
@@ -29,17 +28,19 @@ _COMMON_HEADERS = {"user-agent": "polywire", "accept-encoding": "identity"}
 
 class Endpoint:
     def __init__(self, name: str, options: EndpointOptions) -> None:
-        vendor_name, _, model = name.partition("/")
-        self.vendor = vendor = _find_vendor(vendor_name, options.get("vendors", ()))
-        self.name = vendor.name
+        if not isinstance(name, str):
+            raise ConfigurationError(f"Expected a name such as 'openai/gpt-5.4', not {name!r:.80}.")
+        self.name, _, model = name.partition("/")
         self.model = model or None
-        self.api = api = _find_api(vendor, options.get("api"))
+        vendor, api = find(self.name, model, options.get("api"), options.get("vendors", ()))
+        self.vendor, self.api = vendor, api
         self.dialect = load(api.dialect)
         self.version = options.get("api_version") or api.version
-        self.base_url, host, self._query = _address(vendor, options.get("base_url"))
-        self.root = self.base_url + api.prefix.format(version=path_segment(self.version or "v1"))
+        address = locate(vendor, api, self.version, options)
+        self.base_url, self._query = address.base_url, address.query
+        self.root = address.base_url + address.prefix
         # Servers of one vendor share their signatures and files. Unrelated hosts do not.
-        self.issuer = vendor.name if vendor.base_url else f"{vendor.name}@{host}"
+        self.issuer = vendor.name if vendor.base_url else f"{vendor.name}@{address.host}"
         self.place = (self.issuer, api.dialect, self.root)
         """Endpoints in one place differ only in model, key or limits."""
         self.quirks_for = lru_cache(maxsize=32)(api.quirks_for)
@@ -62,9 +63,7 @@ class Endpoint:
         if api.version_header:
             own[api.version_header] = self.version
         given = checked_headers(own | dict(options.get("headers") or {}))
-        key = options.get("api_key")
-        self.key_function: Callable[[], Any] | None = key if callable(key) else None
-        auth = {} if callable(key) else self._auth(key, bool(secrets_in(given)))
+        auth, self.signer = authorization(vendor, api, address, options, bool(secrets_in(given)))
         self._headers = _COMMON_HEADERS | auth | given
 
     def __repr__(self) -> str:
@@ -135,72 +134,3 @@ class Endpoint:
 
     def owns(self, url: str) -> bool:
         return origin_of(url) == origin_of(self.base_url)
-
-    def key_headers(self, key: object, header: str | None = None) -> dict[str, str]:
-        if not (isinstance(key, str) and re.fullmatch(r"[\x21-\x7e]+", key.strip())):
-            raise ConfigurationError(
-                f"The key for {self.name} is empty or holds spaces, line breaks or non-ASCII "
-                "characters. Copy it again."
-            )
-        header = header or self.api.key_header
-        return {header: f"Bearer {key.strip()}" if header == "authorization" else key.strip()}
-
-    def _auth(self, key: str | None, has_own_header: bool) -> dict[str, str]:
-        vendor = self.vendor
-        if key is None:
-            key = next(filter(None, map(os.environ.get, vendor.key_env)), None)
-            if key is None and vendor.token_env and (token := os.environ.get(vendor.token_env)):
-                return self.key_headers(token, "authorization")
-        if key:
-            return self.key_headers(key)
-        if vendor.needs_key and not has_own_header:
-            variables = " or ".join(vendor.key_env)
-            fix = f"Set {variables}, or pass api_key=." if variables else "Pass api_key=."
-            raise ConfigurationError(f"There is no key for {vendor.name}. {fix}")
-        return {}
-
-
-def _find_vendor(name: str, own: Sequence[Vendor]) -> Vendor:
-    vendors = {vendor.name: vendor for vendor in (*VENDORS, *own)}
-    if name not in vendors:
-        raise ConfigurationError(
-            f"{name!r} is not a vendor. Write 'vendor/model' with one of: {', '.join(vendors)}."
-        )
-    return vendors[name]
-
-
-def _find_api(vendor: Vendor, name: str | None) -> Api:
-    for api in vendor.apis:
-        if name in (None, api.dialect):
-            return api
-    offered = ", ".join(api.dialect for api in vendor.apis)
-    raise ConfigurationError(f"{vendor.name} has no api {name!r}. Use one of: {offered}.")
-
-
-def _address(vendor: Vendor, given: str | None) -> tuple[str, str, str]:
-    """The base URL, its host and its query."""
-    url = given or (vendor.url_env and os.environ.get(vendor.url_env)) or vendor.base_url
-    if not url:
-        source = f", or set {vendor.url_env}" if vendor.url_env else " ending in /v1"
-        raise ConfigurationError(f"{vendor.name} needs an address. Pass a `base_url`{source}.")
-    try:
-        parts = urlsplit(url.strip())
-        host = (parts.hostname or "").encode("idna").decode()
-        port = (
-            ""
-            if parts.port in (None, {"http": 80, "https": 443}.get(parts.scheme))
-            else f":{parts.port}"
-        )
-    except ValueError:
-        host = ""
-    if (
-        not re.fullmatch(r"[\w.:-]+", host)
-        or parts.scheme not in ("http", "https")
-        or parts.username
-    ):
-        raise ConfigurationError(
-            "`base_url` must look like https://host/path, with no user name or password in it."
-        )
-    address = f"[{host}]" if ":" in host else host
-    path = quote(parts.path.rstrip("/"), safe="/%:@")
-    return f"{parts.scheme}://{address}{port}{path}", host, quote(parts.query, safe="=&%")

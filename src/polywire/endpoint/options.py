@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from .errors import ConfigurationError
+from ..errors import ConfigurationError
 
 if TYPE_CHECKING:
     from ssl import SSLContext
 
-    from .transports import AsyncTransport, Transport
-    from .vendors import DialectName, Vendor
+    from ..transports import AsyncTransport, Transport
+    from ..vendors import DialectName, Vendor
 
 
 class EndpointOptions(TypedDict, total=False):
@@ -19,6 +19,10 @@ class EndpointOptions(TypedDict, total=False):
     api_key: str | Callable[[], Any] | None
     base_url: str | None
     api_version: str | None
+    region: str | None
+    project: str | None
+    resource: str | None
+    credentials: Any
     headers: Mapping[str, str] | None
     extensions: Mapping[str, Any] | None
     timeout: float | None
@@ -33,7 +37,18 @@ class EndpointOptions(TypedDict, total=False):
 
 
 # These belong to one vendor, and never pass to a fallback of another.
-VENDOR_OPTIONS = ("api", "api_key", "base_url", "api_version", "headers", "extensions")
+VENDOR_OPTIONS = (
+    "api",
+    "api_key",
+    "base_url",
+    "api_version",
+    "headers",
+    "extensions",
+    "region",
+    "project",
+    "resource",
+    "credentials",
+)
 _LEAST = {"max_retries": 0, "max_event_bytes": 1, "max_response_bytes": 1}
 
 

@@ -41,3 +41,12 @@ def upload(path: str, media_type: str | None, **options: Any) -> None:
 
         ref = llm.upload_file(path, media_type=media_type, progress=show)
     print(terminal.harmless(ref.id))
+
+
+@click.command()
+@provider_options
+def models(**options: Any) -> None:
+    """List a vendor's models."""
+    with connect(options) as llm:
+        for model in llm.list_models():
+            print(terminal.harmless(model.id))

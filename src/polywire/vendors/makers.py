@@ -1,99 +1,21 @@
-"""Who serves which dialect, where, and with what quirks. A vendor is a row of data."""
+"""The companies that make the models."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from .quirks import Quirks, SchemaRules
-
-DialectName = Literal["responses", "chat", "messages", "generate_content", "interactions"]
-
-Platform = Literal["openai", "anthropic", "xai", "gemini"]
-Operation = Literal["count_tokens", "files"]
-
-
-class Api(Struct, frozen=True):
-    """One dialect as a vendor serves it."""
-
-    dialect: DialectName
-    quirks: Quirks = Quirks()
-    models: Mapping[str, Mapping[str, Any]] = {}
-    """Changes to `quirks` for models whose name matches a pattern, applied in order."""
-    prefix: str = ""
-    """What stands between the base URL and the dialect's paths. It may hold `{version}`."""
-    key_header: str = "authorization"
-    version: str = ""
-    version_header: str | None = None
-    platform: Platform = "openai"
-    """Whose REST API the operations other than generation follow."""
-    operations: Sequence[Operation] = ()
-
-    def quirks_for(self, model: str) -> Quirks:
-        quirks = self.quirks
-        for pattern, changes in self.models.items():
-            if re.search(pattern, model):
-                quirks = replace(quirks, **changes)
-        return quirks
+from ..quirks import Quirks, SchemaRules
+from .rows import CHAT, IMAGES, MESSAGES, RESPONSES, Api, Vendor, tuned
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_IMAGES = "image/(png|jpeg|gif|webp)"
 _NO_SAMPLING = {"sampling": "never"}
-
-CHAT = Api(
-    "chat",
-    Quirks(media="image/.*|application/pdf", document_urls=False, media_in_results=False),
-    operations=("files",),
-)
-RESPONSES = Api(
-    "responses",
-    Quirks(max_stops=0, call_id=r"[a-zA-Z0-9_-]{1,64}", search="openai"),
-    operations=("count_tokens", "files"),
-)
-MESSAGES = Api(
-    "messages",
-    Quirks(
-        default_max_tokens=8192,
-        inline_system=False,
-        call_id=r"[a-zA-Z0-9_-]+",
-        media=f"{_IMAGES}|application/pdf|text/.*",
-        search="native",
-    ),
-    key_header="x-api-key",
-    version="2023-06-01",
-    version_header="anthropic-version",
-    platform="anthropic",
-    operations=("count_tokens", "files"),
-)
-
-
-class Vendor(Struct, frozen=True):
-    """A host of models. Pass your own in `get_provider(..., vendors=[...])`."""
-
-    name: str
-    base_url: str | None = None
-    key_env: Sequence[str] = ()
-    """Variables that hold the key; the first that is set wins."""
-    apis: Sequence[Api] = (CHAT,)
-    """The default comes first."""
-    needs_key: bool = True
-    url_env: str | None = None
-    token_env: str | None = None
-    """A variable that holds a bearer token, used when there is no key."""
-    header_env: Mapping[str, str] = {}
-
-
-def _tuned(api: Api, models: Mapping[str, Mapping[str, Any]], **quirks: Any) -> Api:
-    return replace(api, models=models, quirks=replace(api.quirks, **quirks))
-
 
 _OPENAI_SCHEMA = SchemaRules(
     keywords=_words(
@@ -116,23 +38,27 @@ _OPENAI_MODELS: Mapping[str, Mapping[str, Any]] = {
     },
     r"^gpt-5\.": {"sampling": "without_reasoning"},
 }
-_OPENAI_RESPONSES = _tuned(
-    RESPONSES,
+OPENAI_RESPONSES = tuned(
+    replace(RESPONSES, operations=(*RESPONSES.operations, "batches")),
     _OPENAI_MODELS,
     schema=_OPENAI_SCHEMA,
     json_with_tools=True,
     min_max_tokens=16,
+    hides_truncation=False,
+    search="openai",
+    max_embed_texts=2048,
     tool_name=r"[a-zA-Z0-9_-]{1,128}",
-    media=f"{_IMAGES}|application/.*|text/.*",
+    media=f"{IMAGES}|application/.*|text/.*",
 )
-_OPENAI_CHAT = _tuned(
-    CHAT,
+OPENAI_CHAT = tuned(
+    replace(CHAT, operations=(*CHAT.operations, "batches")),
     {**_OPENAI_MODELS, "-search": {"search": "openai"}},
     schema=_OPENAI_SCHEMA,
     json_with_tools=True,
     max_stops=4,
     max_tokens_field="max_completion_tokens",
-    media=f"{_IMAGES}|application/pdf",
+    media=f"{IMAGES}|application/pdf",
+    max_embed_texts=2048,
     image_refs=False,
 )
 
@@ -151,28 +77,29 @@ _XAI: Mapping[str, Any] = {
     "efforts": ("none", "low", "medium", "high", "xhigh"),
     "image_refs": False,
 }
-_XAI_RESPONSES = _tuned(
-    replace(RESPONSES, platform="xai"),
+_XAI_RESPONSES = tuned(
+    replace(RESPONSES, platform="xai", operations=("count_tokens", "files", "models")),
     {},
     **_XAI,
     search="xai",
+    hides_truncation=False,
     encrypted_reasoning=True,
     system_with_state=False,
     background=False,
-    media=f"{_IMAGES}|application/.*|text/.*",
+    media=f"{IMAGES}|application/.*|text/.*",
 )
-_XAI_CHAT = _tuned(
+_XAI_CHAT = tuned(
     replace(CHAT, platform="xai", operations=_XAI_RESPONSES.operations),
     {r"^grok-(3-mini|4|code)(?!.*non-reasoning)": {"max_stops": 0}},
     **_XAI,
     max_stops=4,
     max_tokens_field="max_completion_tokens",
-    media=_IMAGES,
+    media=IMAGES,
     file_refs=False,
 )
 
-_CLAUDE = _tuned(
-    MESSAGES,
+CLAUDE = tuned(
+    replace(MESSAGES, operations=(*MESSAGES.operations, "batches")),
     {
         r"claude-(3|\w+-4(-[015]\b|-20|@|$))": {
             "thinking_budget": True,
@@ -191,6 +118,7 @@ _CLAUDE = _tuned(
     },
     default_max_tokens=32_000,
     max_temperature=1.0,
+    search="native",
     loose_output=False,
     efforts=("none", "low", "medium", "high", "xhigh", "max"),
     tool_name=r"[a-zA-Z0-9_-]{1,128}",
@@ -217,10 +145,11 @@ _GEMINI_QUIRKS = Quirks(
     user_first=True,
     prefill=False,
     signed_calls=True,
+    max_embed_texts=100,
     search="native",
 )
 _BEFORE_GEMINI_3 = {"json_with_tools": False, "media_in_results": False, "signed_calls": False}
-_GENERATE_CONTENT = Api(
+GENERATE_CONTENT = Api(
     "generate_content",
     _GEMINI_QUIRKS,
     {
@@ -233,21 +162,21 @@ _GENERATE_CONTENT = Api(
     key_header="x-goog-api-key",
     version="v1beta",
     platform="gemini",
-    operations=("count_tokens", "files"),
+    operations=("count_tokens", "files", "models", "embeddings", "batches"),
 )
-_INTERACTIONS = _tuned(
-    replace(_GENERATE_CONTENT, dialect="interactions", operations=("files",)),
+_INTERACTIONS = tuned(
+    replace(GENERATE_CONTENT, dialect="interactions", operations=("files", "models", "embeddings")),
     {r"gemini-[12]": _BEFORE_GEMINI_3},
     efforts=("minimal", "low", "medium", "high", "xhigh"),
     media=r"(image|audio|video)/.*|application/(pdf|msword|vnd\..*)|text/csv",
 )
 
-VENDORS = (
+MAKERS = (
     Vendor(
         "openai",
         "https://api.openai.com/v1",
         ("OPENAI_API_KEY",),
-        (_OPENAI_RESPONSES, _OPENAI_CHAT),
+        (OPENAI_RESPONSES, OPENAI_CHAT),
         url_env="OPENAI_BASE_URL",
         header_env={"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"},
     ),
@@ -255,7 +184,7 @@ VENDORS = (
         "anthropic",
         "https://api.anthropic.com",
         ("ANTHROPIC_API_KEY",),
-        (replace(_CLAUDE, prefix="/v1"),),
+        (replace(CLAUDE, prefix="/v1"),),
         url_env="ANTHROPIC_BASE_URL",
         token_env="ANTHROPIC_AUTH_TOKEN",
     ),
@@ -264,8 +193,7 @@ VENDORS = (
         "gemini",
         "https://generativelanguage.googleapis.com",
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
-        (_GENERATE_CONTENT, _INTERACTIONS),
+        (GENERATE_CONTENT, _INTERACTIONS),
         url_env="GOOGLE_GEMINI_BASE_URL",
     ),
-    Vendor("compatible", apis=(CHAT, RESPONSES, MESSAGES), needs_key=False),
 )
