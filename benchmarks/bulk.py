@@ -55,9 +55,7 @@ def run(requests, rate, *, announced=True):
                 while process.poll() is None:
                     server.requests.clear()
                     done = len(limiter.answered)
-                    if found := re.search(
-                        r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()
-                    ):
+                    if found := re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
                         memory.setdefault(done * 10 // requests, int(found[1]) // 1024)
                     if kill_at and done >= kill_at:
                         process.kill()

@@ -33,7 +33,7 @@ def vendors():
     lines = ["| " + " | ".join(heads) + " |", "|---" * len(heads) + "|"]
     for name in dict.fromkeys(row.name for row in VENDORS):
         rows = sorted((row for row in VENDORS if row.name == name), key=lambda row: row.serves)
-        for position, (row, api) in enumerate((row, api) for row in rows for api in row.apis):
+        for position, (row, api) in enumerate((one, api) for one in rows for api in one.apis):
             marks = [operation in api.operations for operation in operations] + [api.quirks.search]
             cells = [f"`{name}`" * (not position), api.dialect, ", ".join(f"`{key}`" for key in row.key_env)]
             cells += ["yes" if mark else "" for mark in marks] + [CHECKED_ON[name] * (not position)]

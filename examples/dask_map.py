@@ -19,16 +19,12 @@ def answer_all(client, llm, prompts, requests_per_minute, size=25):
     # A worker thread runs one partition at a time, so each thread gets an equal share.
     share = requests_per_minute / sum(client.nthreads().values())
     partitions = [prompts[start : start + size] for start in range(0, len(prompts), size)]
-    futures = client.map(
-        answer_partition, partitions, llm=llm, requests_per_minute=share, pure=False
-    )
+    futures = client.map(answer_partition, partitions, llm=llm, requests_per_minute=share, pure=False)
     return [result for partition in client.gather(futures) for result in partition]
 
 
 if __name__ == "__main__":
     questions = [f"What is {n} squared?" for n in range(100)]
-    with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         for result in answer_all(cluster, get_provider(sys.argv[1]), questions, 3000):
             print(result.error or result.text)

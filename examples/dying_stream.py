@@ -7,9 +7,7 @@ REST = " short wavelengths more than long ones."
 
 with FakeServer(Reply(START, fault="reset", delay=0.1)) as claude, FakeServer(REST) as gpt:
     llm = claude.provider(
-        "anthropic/claude-haiku-4-5",
-        fallback=[gpt.provider("openai/gpt-5.4-nano")],
-        recover="continue",
+        "anthropic/claude-haiku-4-5", fallback=[gpt.provider("openai/gpt-5.4-nano")], recover="continue"
     )
     with llm.stream("Why is the sky blue?") as stream:
         for text in stream.text:

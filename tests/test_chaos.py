@@ -50,9 +50,7 @@ def test_each_conversation_ends_rightly_or_with_a_typed_error(face):
         first, *others = rng.sample([RESPONSES, CHAT, MESSAGES, GEMINI], 4)
         options = {"timeout": 0.1, "max_retries": rng.choice([0, 1])}
         fallback = [face.provider(route, **options) for route in others]
-        llm = face.provider(
-            first, fallback=fallback, recover=rng.choice(["raise", "restart"]), **options
-        )
+        llm = face.provider(first, fallback=fallback, recover=rng.choice(["raise", "restart"]), **options)
         chat = chat_on(llm, tools=[partial(step, ran=ran, base=conversation)])
         try:
             outcome = face(rng.choice([chat.send, chat.stream])("Add."))

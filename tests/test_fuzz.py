@@ -12,7 +12,20 @@ import sqlite3
 from contextlib import closing, suppress
 
 import pytest
-from support import CHAT, FULL, MESSAGES, ROOT, ROUTES, drain, every_dialect, every_route, needs_shared, offline, recordings, replaying
+from support import (
+    CHAT,
+    FULL,
+    MESSAGES,
+    ROOT,
+    ROUTES,
+    drain,
+    every_dialect,
+    every_route,
+    needs_shared,
+    offline,
+    recordings,
+    replaying,
+)
 
 import polywire as pw
 from polywire.testing import HttpReply, Reply, render

@@ -9,7 +9,7 @@ from polywire.testing import Reply
 
 def test_a_key_from_the_environment_is_read_again_not_shipped(face, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "key-of-the-driver")
-    llm = face.provider(CHAT, "a", "b", api_key=None, fallback=["openai/small"])
+    llm = face.provider(CHAT, "a", "b", api_key=None, fallback=[pw.get_provider("openai/small")])
     face(llm.generate("Hi"))
     shipped = pickle.dumps(llm)
     assert b"key-of-the-driver" not in shipped
@@ -27,13 +27,6 @@ def test_requests_and_results_travel_whole(face):
 def test_errors_keep_their_fields():
     with pytest.raises(pw.RateLimitError) as caught:
         offline(CHAT, Reply("Hel", fault="rate_limit", after=2))[0].stream("Hi").result  # noqa: B018
-    for error in (
-        pickle.loads(pickle.dumps(caught.value)),
-        pickle.loads(pickle.dumps(caught.value.partial)).error,
-    ):
-        assert (type(error), str(error), error.status) == (
-            pw.RateLimitError,
-            str(caught.value),
-            429,
-        )
+    for error in (pickle.loads(pickle.dumps(caught.value)), pickle.loads(pickle.dumps(caught.value.partial)).error):
+        assert (type(error), str(error), error.status) == (pw.RateLimitError, str(caught.value), 429)
         assert (error.partial.text, error.partial.error) == ("Hel", error)

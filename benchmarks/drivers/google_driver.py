@@ -16,8 +16,7 @@ class Driver:
 
     def prepare(self, conversation: w.Conversation) -> w.Json:
         functions = [
-            types.FunctionDeclaration(name=n, description=d, parameters_json_schema=s)
-            for n, d, s in conversation.tools
+            types.FunctionDeclaration(name=n, description=d, parameters_json_schema=s) for n, d, s in conversation.tools
         ]
         config = types.GenerateContentConfig(
             system_instruction=conversation.system,

@@ -8,12 +8,7 @@ import lm15
 import workloads as w
 from lm15 import Message, Request, transports
 
-CLASSES = {
-    "responses": "OpenAILM",
-    "chat": "OpenAIChatLM",
-    "anthropic": "AnthropicLM",
-    "gemini": "GeminiLM",
-}
+CLASSES = {"responses": "OpenAILM", "chat": "OpenAIChatLM", "anthropic": "AnthropicLM", "gemini": "GeminiLM"}
 
 
 def _delta(event: Any) -> str:

@@ -18,9 +18,7 @@ def _model(dialect: w.Dialect, base_url: str) -> Model:
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        return AnthropicModel(
-            name, provider=AnthropicProvider(api_key=w.API_KEY, base_url=base_url)
-        )
+        return AnthropicModel(name, provider=AnthropicProvider(api_key=w.API_KEY, base_url=base_url))
     if dialect == "gemini":
         from pydantic_ai.models.google import GoogleModel
         from pydantic_ai.providers.google import GoogleProvider
@@ -53,10 +51,7 @@ class Driver:
                 m.ModelResponse([m.TextPart(r.answer)]),
             ]
         prompt = m.UserPromptPart(conversation.prompt)
-        tools = [
-            ToolDefinition(name=n, description=d, parameters_json_schema=s)
-            for n, d, s in conversation.tools
-        ]
+        tools = [ToolDefinition(name=n, description=d, parameters_json_schema=s) for n, d, s in conversation.tools]
         return {
             "model": self.model,
             "messages": [*history, m.ModelRequest([prompt], instructions=conversation.system)],

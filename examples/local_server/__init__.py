@@ -51,10 +51,7 @@ def serve():
     )
     program = next(llama.glob("**/bin/llama-server*"))
     command = [program, "-m", model, "--chat-template-file", HERE / "tools.jinja", *options.split()]
-    with (
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(command, stdout=log, stderr=log) as process,
-    ):
+    with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
             give_up = time.monotonic() + 120
             while not _is_ready(port):

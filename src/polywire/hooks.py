@@ -60,9 +60,7 @@ def notify(hooks: Sequence[Hooks], method: str, *arguments: object) -> None:
             logging.getLogger("polywire").exception("A hook raised.")
 
 
-def observed(
-    hooks: Sequence[Hooks], call: ToolCall, function: Callable[[], Any]
-) -> Callable[[], Any]:
+def observed(hooks: Sequence[Hooks], call: ToolCall, function: Callable[[], Any]) -> Callable[[], Any]:
     from inspect import iscoroutinefunction
 
     def entered(stack: ExitStack) -> Any:

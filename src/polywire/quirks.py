@@ -29,6 +29,7 @@ class Quirks(Struct, frozen=True, kw_only=True):
 
     sampling: Literal["always", "without_reasoning", "never"] = "always"
     """When `temperature` and `top_p` are accepted."""
+    reasons_by_default: bool = False
     max_temperature: float = 2.0
     one_sampler: bool = False
     """`temperature` and `top_p` cannot be set together."""
@@ -39,7 +40,7 @@ class Quirks(Struct, frozen=True, kw_only=True):
     efforts: tuple[Effort, ...] = EFFORTS
     thinking_budget: bool = False
     """Reasoning is set as a number of tokens, not a level."""
-    forced_tools: bool = True
+    forced_tools: Literal[True, False, "without_reasoning"] = True
     tool_name: str = r"[a-zA-Z0-9_-]{1,64}"
     schema: SchemaRules = SchemaRules()
     loose_tool_refs: bool = True

@@ -1,6 +1,7 @@
 import dataclasses
 import itertools
 import shutil
+import signal
 import sqlite3
 import sys
 import threading
@@ -9,10 +10,10 @@ from contextlib import closing
 
 import bulk as kill_and_resume
 import pytest
-from support import CHAT, ROOT, offline
+from support import CHAT, ROOT, eventually, offline
 
 import polywire as pw
-from polywire.testing import Reply
+from polywire.testing import HttpReply, Reply
 
 
 def prompt_of(request):
@@ -29,9 +30,7 @@ def model(request):
 def test_results_keep_their_order_and_a_failure_stays_in_its_place(face):
     totals = []
     prompts = ["slow", "!invalid_request", 7, "b"]
-    results = face.collect(
-        face.provider(CHAT, model).map(prompts, model="gpt-4o", progress=totals.append)
-    )
+    results = face.collect(face.provider(CHAT, model).map(prompts, model="gpt-4o", progress=totals.append))
     assert [result.text for result in results] == ["SLOW", "", "", "B"]
     assert [result.error is None for result in results] == [True, False, False, True]
     assert totals[-1] == pw.MapProgress(4, 2, pw.Usage(20, 10), 2 * results[0].cost)
@@ -51,9 +50,7 @@ def test_input_is_read_lazily():
     assert next(numbers) <= 9
 
 
-@pytest.mark.parametrize(
-    ("fault", "kind"), [("!quota", pw.QuotaError), ("!authentication", pw.AuthenticationError)]
-)
+@pytest.mark.parametrize(("fault", "kind"), [("!quota", pw.QuotaError), ("!authentication", pw.AuthenticationError)])
 def test_a_failure_that_would_hit_every_item_stops_the_run(face, fault, kind):
     seen = []
     with pytest.raises(kind):
@@ -110,11 +107,7 @@ def test_a_checkpoint_pays_only_for_what_is_unfinished(face, tmp_path):
     llm = face.provider(CHAT, '{"n": 1}', Reply(fault="invalid_request"), '{"n": 3}', '{"n": 2}')
     first, again = (face.collect(llm.map(["a", "b", "c"], **options)) for _ in range(2))
     assert [result.parsed for result in again] == [Count(1), Count(2), Count(3)]
-    assert (again[0].message, again[0].usage, len(face.server.requests)) == (
-        first[0].message,
-        first[0].usage,
-        4,
-    )
+    assert (again[0].message, again[0].usage, len(face.server.requests)) == (first[0].message, first[0].usage, 4)
     for prompts, change in ((["a", "x"], {}), (["a"], {"temperature": 0})):
         with pytest.raises(pw.StorageError, match=f"Item {len(prompts) - 1}.*changed"):
             face.collect(llm.map(prompts, **options, **change))
@@ -126,11 +119,7 @@ def test_a_file_that_is_not_our_checkpoint_is_left_alone(tmp_path):
     for name, statement in (("theirs", "CREATE TABLE t (a)"), ("newer", "PRAGMA user_version = 2")):
         with closing(sqlite3.connect(tmp_path / name)) as db:
             db.execute(statement)
-    for name, words in (
-        ("notes", "not a database"),
-        ("theirs", "not a polywire"),
-        ("newer", "Upgrade"),
-    ):
+    for name, words in (("notes", "not a database"), ("theirs", "not a polywire"), ("newer", "Upgrade")):
         before = (tmp_path / name).read_bytes()
         with pytest.raises(pw.StorageError, match=words):
             list(offline(CHAT)[0].map(["a"], checkpoint=tmp_path / name))
@@ -155,3 +144,38 @@ def test_format_1_still_opens(tmp_path):
 def test_a_run_that_is_killed_twice_ends_with_one_answer_each():
     limiter, _, _ = kill_and_resume.run(600, rate=400)
     assert len(limiter.answered) == 600
+
+
+def test_queueing_leaves_the_usual_retries_and_skips_what_can_never_fit(quick_backoff):
+    steps = [Reply(fault="rate_limit")] * 3 + [Reply(fault="server_error"), "Ok"]
+    assert [result.text for result in offline(CHAT, *steps, max_retries=1)[0].map(["a"])] == ["Ok"]
+    too_large = HttpReply.json({"error": {"message": "Request too large: Limit 300, Requested 500"}}, 429)
+    llm, script = offline(CHAT, lambda request: too_large)
+    assert (next(llm.map(["a"])).error.status, len(script.requests)) == (429, 1)
+
+
+def test_leaving_early_keeps_what_was_in_flight(face, tmp_path):
+    llm = face.provider(CHAT, model)
+    prompts, options = ["a", "slow", "slow", "b"], {"checkpoint": tmp_path / "db", "concurrency": 2}
+    results = llm.map(prompts, **options)
+
+    async def leave():
+        await anext(results)
+        await results.aclose()
+
+    face(leave()) if face.is_async else (next(results), results.close())
+    assert len(face.collect(llm.map(prompts, **options))) == len(face.server.requests) == 4
+
+
+def test_ctrl_c_closes_every_socket(server, tmp_path):
+    server.add(lambda request: Reply("a", fault="stall"))
+
+    def interrupt(thread):
+        eventually(lambda: len(server.requests) == 8)
+        signal.pthread_kill(thread, signal.SIGINT)
+
+    threading.Thread(target=interrupt, args=[threading.get_ident()]).start()
+    with pytest.raises(KeyboardInterrupt):
+        list(server.provider().map(["a"] * 20, checkpoint=tmp_path / "db"))
+    eventually(lambda: server.open_connections == 0)
+    assert len(server.requests) == 8

@@ -53,11 +53,7 @@ def test_tools_that_ran_stay_recorded_and_the_turn_can_be_finished(face):
 
 @pytest.mark.parametrize(
     ("last_seen", "kept"),
-    [
-        ("tool_call_done", ""),
-        ("tool_result", "user assistant tool"),
-        ("done", "user assistant tool assistant"),
-    ],
+    [("tool_call_done", ""), ("tool_result", "user assistant tool"), ("done", "user assistant tool assistant")],
 )
 def test_an_abandoned_stream_keeps_whole_steps(last_seen, kept):
     chat = pw.Chat(offline(CHAT, FULL, "Sunny.")[0], tools=[get_weather])
@@ -92,11 +88,7 @@ def test_the_provider_can_change_between_a_call_and_its_result(face):
     assert face(chat.send(Message("tool", "Sunny", tool_call_id=call.id))).provider == "gemini"
     chat.llm = claude
     face(chat.send("Again?"))
-    assert [b"c2ln00000001" in request.data for request in face.server.requests] == [
-        False,
-        False,
-        True,
-    ]
+    assert [b"c2ln00000001" in request.data for request in face.server.requests] == [False, False, True]
 
 
 def test_mistakes_are_named():

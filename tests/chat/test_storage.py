@@ -17,9 +17,7 @@ def get_weather(city: str) -> list:
 
 def talked(route, **settings):
     llm, script = offline(route, FULL, lambda request: "Café.")
-    chat = Chat(
-        llm, system="Be brief.", tools=[get_weather], temperature=1, stop=("x",), **settings
-    )
+    chat = Chat(llm, system="Be brief.", tools=[get_weather], temperature=1, stop=("x",), **settings)
     chat.send(["Look.", pw.Image("https://a.example/a.png")])
     return chat, script
 
@@ -42,9 +40,7 @@ def test_messages_survive_a_database_that_sorts_keys():
     chat, _ = talked(MESSAGES)
     file = Message("user", [pw.Document(PDF), pw.FileRef("f", "image/png")], file_ids=["g"])
     messages = [*chat.messages, file]
-    loaded = [
-        Message.from_dict(json.loads(json.dumps(m.to_dict(), sort_keys=True))) for m in messages
-    ]
+    loaded = [Message.from_dict(json.loads(json.dumps(m.to_dict(), sort_keys=True))) for m in messages]
     assert loaded == messages
     assert chat.llm.prepare(loaded).warnings == []
 

@@ -17,28 +17,15 @@ SCHEMA = '{"type": "object", "properties": {"n": {"type": "integer"}}}'
 def test_only_the_answer_goes_to_stdout(cli, server):
     server.add("Paris.")
     ran = cli(
-        "-m",
-        "openai/o3",
-        "-s",
-        "Be brief.",
-        "--temperature",
-        "0",
-        "Capital",
-        "of it?",
-        stdin=b"\xef\xbb\xbfFrance\r\n",
+        "-m", "openai/o3", "-s", "Be brief.", "--temperature", "0", "Capital", "of it?", stdin=b"\xef\xbb\xbfFrance\r\n"
     )
     assert ran[:2] == (0, "Paris.\n")
     assert ran.err.startswith("warning: temperature")
     body = server.requests[0].body
-    assert (body["instructions"], body["input"][0]["content"]) == (
-        "Be brief.",
-        "France\n\nCapital of it?",
-    )
+    assert (body["instructions"], body["input"][0]["content"]) == ("Be brief.", "France\n\nCapital of it?")
 
 
-@pytest.mark.parametrize(
-    "fields", [{"fault": "reset"}, {"stop": "max_tokens"}, {"stop": "refusal"}]
-)
+@pytest.mark.parametrize("fields", [{"fault": "reset"}, {"stop": "max_tokens"}, {"stop": "refusal"}])
 def test_an_incomplete_answer_is_marked(cli, server, fields):
     server.add(*[Reply("Par", **fields)] * 2)
     ran = cli("Hi")
@@ -86,18 +73,7 @@ def test_with_no_model_it_says_what_to_type(cli, monkeypatch):
 def test_a_dry_run_needs_no_key_and_shows_none(cli, server):
     Path("my café.png").write_bytes(PNG)
     Path("a.pdf").write_bytes(PDF)
-    ran = cli(
-        "--dry-run",
-        "-a",
-        "my café.png",
-        "-a",
-        "a.pdf",
-        "--max-tokens",
-        "5",
-        "--schema",
-        SCHEMA,
-        "Hi",
-    )
+    ran = cli("--dry-run", "-a", "my café.png", "-a", "a.pdf", "--max-tokens", "5", "--schema", SCHEMA, "Hi")
     request = json.loads(ran.out)
     assert [part["type"] for part in request["body"]["input"][0]["content"]] == [
         "input_image",
@@ -117,19 +93,11 @@ def test_a_schema_gives_valid_json_or_nothing(cli, server):
 
 
 def test_sources_and_a_fallback_are_reported(cli, server):
-    block = {
-        "type": "text",
-        "text": "News.",
-        "citations": [{"url": "https://a.example", "title": "A"}],
-    }
+    block = {"type": "text", "text": "News.", "citations": [{"url": "https://a.example", "title": "A"}]}
     start = {"type": "message_start", "message": {"content": [block], "stop_reason": "end_turn"}}
     server.add(Reply(fault="quota"), sse(start, {"type": "message_stop"}))
     ran = cli("--search", "--fallback", "anthropic/claude-x", "Hi")
-    assert ran == (
-        0,
-        "News.\n",
-        "source: A https://a.example\nfallback: anthropic/claude-x answered.\n",
-    )
+    assert ran == (0, "News.\n", "source: A https://a.example\nfallback: anthropic/claude-x answered.\n")
 
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "closed pipe"])

@@ -13,11 +13,7 @@ def test_a_chat_switches_model_saves_and_resumes(cli, server):
     ran = cli("chat", "-s", "Be brief.", stdin=typed.encode())
     assert ran.out == "One.\nTwo.\n"
     assert re.search(r"(?s)not a vendor.*usage: 30 tokens", ran.err)
-    assert cli("-m", "anthropic/claude-x", "chat", "-f", "my chat.json", stdin=b"Third") == (
-        0,
-        "Three.\n",
-        "",
-    )
+    assert cli("-m", "anthropic/claude-x", "chat", "-f", "my chat.json", stdin=b"Third") == (0, "Three.\n", "")
     body = server.requests[2].body
     assert (body["system"], len(body["messages"])) == ("Be brief.", 5)
 

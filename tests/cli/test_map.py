@@ -14,9 +14,7 @@ def answers():
     return [json.loads(line) for line in Path("out.jsonl").read_text("utf-8").splitlines()]
 
 
-@pytest.mark.parametrize(
-    "saved", [lambda t: t, lambda t: "\ufeff" + t.replace("\n", "\r\n") + "\r\n \r\n"]
-)
+@pytest.mark.parametrize("saved", [lambda t: t, lambda t: "\ufeff" + t.replace("\n", "\r\n") + "\r\n \r\n"])
 @pytest.mark.parametrize(
     ("name", "text", "last_id"),
     [
@@ -29,15 +27,10 @@ def test_each_form_of_input(cli, server, name, text, last_id, saved):
     server.add(shout)
     Path(name).write_bytes(saved(text).encode())
     assert cli("map", name, "-o", "out.jsonl") == (0, "", "")
-    assert [(row["line"], row.get("id"), row["text"]) for row in answers()] == [
-        (1, None, "CAFÉ"),
-        (3, last_id, "{B}"),
-    ]
+    assert [(row["line"], row.get("id"), row["text"]) for row in answers()] == [(1, None, "CAFÉ"), (3, last_id, "{B}")]
 
 
-@pytest.mark.parametrize(
-    "line", [b'{"prompt": ', b'{"text": "a"}', b'{"prompt": "a", "top_p": 9}', b'""', b'"\xe9"']
-)
+@pytest.mark.parametrize("line", [b'{"prompt": ', b'{"text": "a"}', b'{"prompt": "a", "top_p": 9}', b'""', b'"\xe9"'])
 def test_a_bad_line_is_named_before_money_is_spent(cli, server, line):
     Path("in.jsonl").write_bytes(b'"a"\n\n' + line)
     ran = cli("map", "in.jsonl", "-o", "out.jsonl")

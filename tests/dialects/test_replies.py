@@ -3,19 +3,7 @@
 import json
 
 import pytest
-from support import (
-    CHAT,
-    GEMINI,
-    INTERACTIONS,
-    MESSAGES,
-    PARIS,
-    RESPONSES,
-    drain,
-    every_dialect,
-    offline,
-    sse,
-    warned,
-)
+from support import CHAT, GEMINI, INTERACTIONS, MESSAGES, PARIS, RESPONSES, drain, every_dialect, offline, sse, warned
 
 import polywire as pw
 from polywire import ToolCall, Usage
@@ -57,22 +45,10 @@ CALL_STREAMS = {
         ],
         [A, B],
     ),
-    "s1 no index": (
-        [fragment('{"x":', "add", id="a"), fragment("1}"), fragment('{"x":2}', "add", id="b")],
-        [A, B],
-    ),
-    "s2 repeated identity": (
-        [fragment(piece, "add", id="a", index=0) for piece in ('{"x"', ":1}")],
-        [A],
-    ),
-    "s2 blank identity": (
-        [fragment('{"x"', "add", id="a", index=0), fragment(":1}", "", id="", index=0)],
-        [A],
-    ),
-    "s2 changing id": (
-        [fragment('{"x"', "add", id="a", index=0), fragment(":1}", id="z", index=0)],
-        [A],
-    ),
+    "s1 no index": ([fragment('{"x":', "add", id="a"), fragment("1}"), fragment('{"x":2}', "add", id="b")], [A, B]),
+    "s2 repeated identity": ([fragment(piece, "add", id="a", index=0) for piece in ('{"x"', ":1}")], [A]),
+    "s2 blank identity": ([fragment('{"x"', "add", id="a", index=0), fragment(":1}", "", id="", index=0)], [A]),
+    "s2 changing id": ([fragment('{"x"', "add", id="a", index=0), fragment(":1}", id="z", index=0)], [A]),
     "s3 no arguments": ([fragment("", "add", id="a", index=0)], [ToolCall("a", "add", {})]),
     "late name": ([fragment('{"x"', id="a", index=0), fragment(":1}", "add", index=0)], [A]),
     "interleaved": (
@@ -123,12 +99,7 @@ def test_s4_s5_bare_and_crowded_chunks():
         {"choices": [{"index": 0, "content_filter_results": {}}]},
         {"choices": [], "usage": {"prompt_tokens": 3, "completion_tokens": 1}},
     )
-    assert [event.type for event in seen.events] == [
-        "reasoning_delta",
-        "text_delta",
-        "usage",
-        "done",
-    ]
+    assert [event.type for event in seen.events] == ["reasoning_delta", "text_delta", "usage", "done"]
     assert (seen.result.response_id, seen.result.stop_reason) == ("c1", "end")
     assert seen.result.usage == Usage(3, 1)
 
@@ -184,11 +155,7 @@ def test_l7_broken_arguments_are_withheld_whatever_the_label(arguments):
 @pytest.mark.parametrize("route", [MESSAGES, INTERACTIONS], ids=str)
 def test_a_call_whose_block_never_closed_is_withheld(route):
     frames = frames_of(route, Reply(tool_calls=[PARIS]))
-    kept = [
-        f
-        for f in frames
-        if f.get("type") != "content_block_stop" and f.get("event_type") != "step.stop"
-    ]
+    kept = [f for f in frames if f.get("type") != "content_block_stop" and f.get("event_type") != "step.stop"]
     assert streamed(route, *kept).result.tool_calls == []
 
 
@@ -207,9 +174,7 @@ def test_s9_textless_deltas_stay_on_their_block():
     delta = {"type": "citations_delta", "citation": source}
     cite = {"type": "content_block_delta", "index": 0, "delta": delta}
     result = streamed(MESSAGES, first, start, cite, *rest).result
-    assert result.assistant_content["blocks"] == [
-        {"type": "text", "text": "Cited", "citations": [source]}
-    ]
+    assert result.assistant_content["blocks"] == [{"type": "text", "text": "Cited", "citations": [source]}]
     assert result.citations == [pw.Citation("https://a.example", "A", 0, 5)]
 
 
@@ -223,20 +188,14 @@ def test_s11_many_fragments_make_one_call():
 def test_s12_byte_offsets_become_characters():
     grounding = {
         "groundingChunks": [{"web": {"uri": "https://a.example"}}],
-        "groundingSupports": [
-            {"segment": {"partIndex": 1, "endIndex": 5}, "groundingChunkIndices": [0]}
-        ],
+        "groundingSupports": [{"segment": {"partIndex": 1, "endIndex": 5}, "groundingChunkIndices": [0]}],
     }
     parts = [{"text": "Voilà: "}, {"text": "Café au lait"}]
     body = candidate(*parts, finishReason="STOP", groundingMetadata=grounding)
     note = {"type": "url_citation", "url": "https://a.example", "start_index": 8, "end_index": 13}
     content = [{"type": "text", "text": "Voilà: Café au lait", "annotations": [note]}]
     interaction = {"status": "completed", "steps": [{"type": "model_output", "content": content}]}
-    for result in (
-        plain(GEMINI, body),
-        streamed(GEMINI, body).result,
-        plain(INTERACTIONS, interaction),
-    ):
+    for result in (plain(GEMINI, body), streamed(GEMINI, body).result, plain(INTERACTIONS, interaction)):
         (citation,) = result.citations
         assert result.text[citation.start : citation.end] == "Café"
 
@@ -256,9 +215,7 @@ def test_vertex_streams_arguments_by_path():
     frames = [
         candidate({"functionCall": {"name": "f", "willContinue": True}}),
         piece({"jsonPath": "$.a[0].b", "stringValue": "Pa"}),
-        piece(
-            {"jsonPath": "$.a[0].b", "stringValue": "ris"}, {"jsonPath": "$.a[1]", "numberValue": 0}
-        ),
+        piece({"jsonPath": "$.a[0].b", "stringValue": "ris"}, {"jsonPath": "$.a[1]", "numberValue": 0}),
         piece({"jsonPath": "$['c d']", "nullValue": None}, {"jsonPath": "$.e", "boolValue": False}),
     ]
     seen = streamed(GEMINI, *frames, candidate({"functionCall": {}}, finishReason="STOP"))
@@ -280,8 +237,7 @@ def test_e5_an_empty_gemini_reply_says_why():
 
 def test_u1_running_totals_are_not_added():
     frames = [
-        candidate({"text": "a"})
-        | {"usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": n}}
+        candidate({"text": "a"}) | {"usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": n}}
         for n in (1, 4, 9)
     ]
     assert streamed(GEMINI, *frames, candidate(finishReason="STOP")).result.usage == Usage(10, 9)
@@ -292,21 +248,12 @@ def test_u1_running_totals_are_not_added():
     [
         (
             MESSAGES,
-            {
-                "input_tokens": 5,
-                "cache_read_input_tokens": 100,
-                "cache_creation_input_tokens": 20,
-                "output_tokens": 1,
-            },
+            {"input_tokens": 5, "cache_read_input_tokens": 100, "cache_creation_input_tokens": 20, "output_tokens": 1},
             Usage(125, 1, 100, 20),
         ),
         (
             CHAT,
-            {
-                "prompt_tokens": 125,
-                "completion_tokens": 1,
-                "prompt_tokens_details": {"cached_tokens": 100},
-            },
+            {"prompt_tokens": 125, "completion_tokens": 1, "prompt_tokens_details": {"cached_tokens": 100}},
             Usage(125, 1, 100),
         ),
         (
@@ -321,11 +268,7 @@ def test_u1_running_totals_are_not_added():
         ),
         (
             RESPONSES,
-            {
-                "input_tokens": 1,
-                "output_tokens": 92,
-                "output_tokens_details": {"reasoning_tokens": 90},
-            },
+            {"input_tokens": 1, "output_tokens": 92, "output_tokens_details": {"reasoning_tokens": 90}},
             Usage(1, 92, reasoning=90),
         ),
         (
@@ -343,3 +286,24 @@ def test_u2_u3_cache_is_input_and_reasoning_is_output(route, usage, expected):
 
 def test_usages_add():
     assert sum([Usage(1, 2), Usage(3, 4, cached_input=2), Usage()]) == Usage(4, 6, 2, total=10)
+
+
+def test_arguments_that_never_came_are_not_taken_for_none():
+    created, added, *_, last = frames_of(RESPONSES, Reply(tool_calls=[A]))
+    emptied = {**last, "response": {**last["response"], "output": []}}
+    restated = {"type": "response.function_call_arguments.done", "output_index": 0, "arguments": '{"x":1}'}
+    assert streamed(RESPONSES, created, added, restated, emptied).result.tool_calls == [A]
+    assert streamed(RESPONSES, created, added, emptied).result.tool_calls == []
+    assert streamed(CHAT, fragment("", "add", id="a"), b"data: [DONE]\n\n").result.tool_calls == []
+
+
+def test_chat_endings_that_need_a_second_look():
+    assert streamed(CHAT, chunk("tool_calls", content="Hi")).result.stop_reason == "other"
+    assert streamed(CHAT, chunk("end_turn", content="Hi"), b"data: [DONE]\n\n").result.stop_reason == "end"
+
+
+def test_a_failure_that_the_request_caused_is_not_retryable():
+    failed = {"status": "failed", "error": {"code": "failed_to_download_image", "message": "No"}}
+    assert isinstance(
+        streamed(RESPONSES, {"type": "response.failed", "response": failed}).error, pw.InvalidRequestError
+    )

@@ -48,20 +48,13 @@ BODIES = {
         "input": [
             {"role": "user", "content": "Weather?"},
             {"type": "message", "role": "assistant", "content": "Looking."},
-            {
-                "type": "function_call",
-                "call_id": "call_a",
-                "name": "get_weather",
-                "arguments": '{"city":"Paris"}',
-            },
+            {"type": "function_call", "call_id": "call_a", "name": "get_weather", "arguments": '{"city":"Paris"}'},
             {"type": "function_call_output", "call_id": "call_a", "output": "Sunny"},
         ],
         "max_output_tokens": 99,
         "temperature": 0,
         "top_p": 0.5,
-        "tools": [
-            {"type": "function", **FUNCTION, "parameters": WEATHER.parameters, "strict": False}
-        ],
+        "tools": [{"type": "function", **FUNCTION, "parameters": WEATHER.parameters, "strict": False}],
         "tool_choice": {"type": "function", "name": "get_weather"},
         "text": {"format": {"type": "json_schema", **OUTPUT}},
     },
@@ -97,18 +90,10 @@ BODIES = {
                 "role": "assistant",
                 "content": [
                     {"type": "text", "text": "Looking."},
-                    {
-                        "type": "tool_use",
-                        "id": "call_a",
-                        "name": "get_weather",
-                        "input": {"city": "Paris"},
-                    },
+                    {"type": "tool_use", "id": "call_a", "name": "get_weather", "input": {"city": "Paris"}},
                 ],
             },
-            {
-                "role": "user",
-                "content": [{"type": "tool_result", "tool_use_id": "call_a", "content": "Sunny"}],
-            },
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "call_a", "content": "Sunny"}]},
         ],
         "max_tokens": 99,
         "temperature": 0,
@@ -126,11 +111,7 @@ BODIES = {
                 "parts": [
                     {"text": "Looking."},
                     {
-                        "functionCall": {
-                            "id": "call_a",
-                            "name": "get_weather",
-                            "args": {"city": "Paris"},
-                        },
+                        "functionCall": {"id": "call_a", "name": "get_weather", "args": {"city": "Paris"}},
                         "thoughtSignature": "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=",
                     },
                 ],
@@ -138,22 +119,12 @@ BODIES = {
             {
                 "role": "user",
                 "parts": [
-                    {
-                        "functionResponse": {
-                            "id": "call_a",
-                            "name": "get_weather",
-                            "response": {"result": "Sunny"},
-                        }
-                    }
+                    {"functionResponse": {"id": "call_a", "name": "get_weather", "response": {"result": "Sunny"}}}
                 ],
             },
         ],
-        "tools": [
-            {"functionDeclarations": [{**FUNCTION, "parametersJsonSchema": WEATHER.parameters}]}
-        ],
-        "toolConfig": {
-            "functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["get_weather"]}
-        },
+        "tools": [{"functionDeclarations": [{**FUNCTION, "parametersJsonSchema": WEATHER.parameters}]}],
+        "toolConfig": {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["get_weather"]}},
         "generationConfig": {
             "maxOutputTokens": 99,
             "temperature": 0,
@@ -167,18 +138,8 @@ BODIES = {
         "input": [
             {"type": "user_input", "content": [{"type": "text", "text": "Weather?"}]},
             {"type": "model_output", "content": [{"type": "text", "text": "Looking."}]},
-            {
-                "type": "function_call",
-                "id": "call_a",
-                "name": "get_weather",
-                "arguments": {"city": "Paris"},
-            },
-            {
-                "type": "function_result",
-                "call_id": "call_a",
-                "name": "get_weather",
-                "result": "Sunny",
-            },
+            {"type": "function_call", "id": "call_a", "name": "get_weather", "arguments": {"city": "Paris"}},
+            {"type": "function_result", "call_id": "call_a", "name": "get_weather", "result": "Sunny"},
         ],
         "tools": [{"type": "function", **FUNCTION, "parameters": WEATHER.parameters}],
         "generation_config": {
@@ -253,19 +214,23 @@ THINKING = "generationConfig.thinkingConfig"
         (RESPONSES, "gpt-x", {"max_tokens": 5}, "max_output_tokens", 16, CHANGED),
         (RESPONSES, "o3", {"temperature": 0.2}, "temperature", None, DROPPED),
         (RESPONSES, "gpt-5.4", {"temperature": 0.2}, "temperature", 0.2, None),
+        (RESPONSES, "gpt-5.5", {"temperature": 0.2}, "temperature", None, DROPPED),
+        (MESSAGES, "claude-x", {"stop": ["\n", "a"]}, "stop_sequences", ["a"], DROPPED),
+        (GEMINI, "gemini-x", {"tool_choice": "auto", "web_search": pw.WebSearch()}, "toolConfig", None, None),
+        (
+            GEMINI,
+            "gemini-x",
+            {"tools": [pw.ToolDef("f", strict=True)]},
+            "toolConfig.functionCallingConfig.mode",
+            "VALIDATED",
+            None,
+        ),
         (RESPONSES, "gpt-5.4", {"top_p": 0.2, "reasoning": "low"}, "top_p", None, DROPPED),
         (MESSAGES, "claude-x", {"temperature": 1.5}, "temperature", 1, CHANGED),
         (MESSAGES, "claude-opus-4-8", {"temperature": 0}, "temperature", None, DROPPED),
         (MESSAGES, "claude-sonnet-4-20250514", {"temperature": 0}, "temperature", 0, None),
         (MESSAGES, "claude-haiku-4-5", {"top_p": 1, "temperature": 0}, "top_p", None, DROPPED),
-        (
-            MESSAGES,
-            "claude-x",
-            {"temperature": 0, "reasoning": "low"},
-            "temperature",
-            None,
-            DROPPED,
-        ),
+        (MESSAGES, "claude-x", {"temperature": 0, "reasoning": "low"}, "temperature", None, DROPPED),
         (
             MESSAGES,
             "claude-opus-5-5",
@@ -290,32 +255,11 @@ THINKING = "generationConfig.thinkingConfig"
             2000,
             CHANGED,
         ),
-        (
-            MESSAGES,
-            "claude-haiku-4-5",
-            {"reasoning": "low", "max_tokens": 99},
-            "thinking",
-            None,
-            DROPPED,
-        ),
+        (MESSAGES, "claude-haiku-4-5", {"reasoning": "low", "max_tokens": 99}, "thinking", None, DROPPED),
         (GEMINI, "gemini-3-flash", {"reasoning": "low"}, f"{THINKING}.thinkingLevel", "LOW", None),
         (GEMINI, "gemini-2.5-flash", {"reasoning": "none"}, f"{THINKING}.thinkingBudget", 0, None),
-        (
-            INTERACTIONS,
-            "gemini-x",
-            {"reasoning": "max"},
-            "generation_config.thinking_level",
-            "xhigh",
-            CHANGED,
-        ),
-        (
-            MESSAGES,
-            "claude-x",
-            {"cache": "1h"},
-            "cache_control",
-            {"type": "ephemeral", "ttl": "1h"},
-            None,
-        ),
+        (INTERACTIONS, "gemini-x", {"reasoning": "max"}, "generation_config.thinking_level", "xhigh", CHANGED),
+        (MESSAGES, "claude-x", {"cache": "1h"}, "cache_control", {"type": "ephemeral", "ttl": "1h"}, None),
         (RESPONSES, "gpt-x", {"cache": True}, "cache", None, None),
         (GEMINI, "gemini-x", {"cache": "1h"}, "cache", None, DROPPED),
     ],
@@ -381,9 +325,7 @@ def test_extensions_merge_beside_our_settings():
     body = prepared(GEMINI, "Hi", max_tokens=9, tools=[WEATHER], extensions=extensions).body
     assert body["generationConfig"] == {"maxOutputTokens": 9, "topK": 3}
     assert (body["tools"][1], body["store"]) == ({"codeExecution": {}}, True)
-    body = prepared(
-        RESPONSES, "Hi", json_schema=SCHEMA, extensions={"text": {"verbosity": "low"}}
-    ).body
+    body = prepared(RESPONSES, "Hi", json_schema=SCHEMA, extensions={"text": {"verbosity": "low"}}).body
     assert body["text"].keys() == {"format", "verbosity"}
 
 

@@ -1,15 +1,5 @@
 import pytest
-from support import (
-    CHAT,
-    GEMINI,
-    INTERACTIONS,
-    MESSAGES,
-    RESPONSES,
-    XAI_CHAT,
-    XAI_RESPONSES,
-    offline,
-    warned,
-)
+from support import CHAT, GEMINI, INTERACTIONS, MESSAGES, RESPONSES, XAI_CHAT, XAI_RESPONSES, offline, warned
 
 import polywire as pw
 from polywire.testing import HttpReply
@@ -31,13 +21,7 @@ DOMAINS = ["a.example"]
         (
             MESSAGES,
             {"blocked_domains": DOMAINS},
-            {
-                "type": "web_search_20250305",
-                "name": "web_search",
-                "max_uses": 2,
-                "blocked_domains": DOMAINS,
-                **PLACE,
-            },
+            {"type": "web_search_20250305", "name": "web_search", "max_uses": 2, "blocked_domains": DOMAINS, **PLACE},
             [],
         ),
         (
@@ -53,22 +37,15 @@ DOMAINS = ["a.example"]
 def test_settings_map_or_are_reported(face, route, settings, tool, dropped):
     llm = face.provider(route, "News.", "News.")
     settings = {**settings, "max_uses": 2, "location": OSLO}
-    results = [
-        face(llm.web_search("Hi", **settings)),
-        face(llm.stream_web_search("Hi", **settings)).result,
-    ]
+    results = [face(llm.web_search("Hi", **settings)), face(llm.stream_web_search("Hi", **settings)).result]
     for result, request in zip(results, face.server.requests, strict=True):
         assert request.body["tools"] == [tool]
         assert warned(result) == {("dropped_setting", name) for name in dropped}
 
 
 def test_openai_chat_searches_only_with_a_search_model(face):
-    face(
-        face.provider(CHAT, "News.").web_search("Hi", model="gpt-4o-search-preview", location=OSLO)
-    )
-    assert (
-        face.server.requests[0].body["web_search_options"]["user_location"]["approximate"] == OSLO
-    )
+    face(face.provider(CHAT, "News.").web_search("Hi", model="gpt-4o-search-preview", location=OSLO))
+    assert face.server.requests[0].body["web_search_options"]["user_location"]["approximate"] == OSLO
 
 
 @pytest.mark.parametrize(
@@ -95,10 +72,6 @@ def test_a_key_that_may_not_search_is_restricted(face):
     refusal = HttpReply.json({"error": {"code": 429, "message": "Quota exceeded, limit: 0"}}, 429)
     llm = face.provider(GEMINI, lambda request: refusal)
     result = face(llm.web_search("Hi"))
-    assert (result.stop_reason, result.error.status, len(face.server.requests)) == (
-        "restricted",
-        429,
-        1,
-    )
+    assert (result.stop_reason, result.error.status, len(face.server.requests)) == ("restricted", 429, 1)
     with pytest.raises(pw.QuotaError):
         face(llm.generate("Hi"))

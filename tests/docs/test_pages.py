@@ -15,6 +15,8 @@ from support import KEY, PDF, PNG, ROOT
 
 from polywire.cli import main
 from polywire.testing import Cassette, HttpReply, Reply, ScriptedTransport, render
+from polywire.transports.aiohttp_transport import AiohttpTransport
+from polywire.transports.urllib3_transport import Urllib3Transport
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -61,15 +63,17 @@ def simulated(request):
 @pytest.fixture
 def world(monkeypatch, tmp_path):
     script = ScriptedTransport(simulated)
-    for module, method in (("urllib3_transport.Urllib3Transport", "send"), ("aiohttp_transport.AiohttpTransport", "asend")):
-        name, _, kind = module.partition(".")
-        transport = getattr(__import__(f"polywire.transports.{name}", fromlist=[kind]), kind)
 
-        def diverted(self, request, watchdog, real=getattr(transport, method), method=method):
-            is_local = request.url.startswith("http://127.0.0.1")
-            return real(self, request, watchdog) if is_local else getattr(script, method)(request, watchdog)
+    def divert(transport, method):
+        real, scripted = getattr(transport, method), getattr(script, method)
+
+        def diverted(self, request, watchdog):
+            return real(self, request, watchdog) if "//127.0.0.1" in request.url else scripted(request, watchdog)
 
         monkeypatch.setattr(transport, method, diverted)
+
+    divert(Urllib3Transport, "send")
+    divert(AiohttpTransport, "asend")
     for vendor in ("OPENAI", "ANTHROPIC", "GEMINI"):
         monkeypatch.setenv(f"{vendor}_API_KEY", KEY)
     for name, data in (("chart.png", PNG), ("report.pdf", PDF), ("prompts.txt", b"Hi\n")):
@@ -87,7 +91,12 @@ def test_python_examples_run(page, world, request, monkeypatch, tmp_path):
     own = {"llm_cassette": Cassette(tmp_path / "cassette.json", record=True)}
     for name, test in vars(module).items():
         if name.startswith("test_"):
-            test(*(own.get(fixture) or request.getfixturevalue(fixture) for fixture in inspect.signature(test).parameters))
+            test(
+                *(
+                    own.get(fixture) or request.getfixturevalue(fixture)
+                    for fixture in inspect.signature(test).parameters
+                )
+            )
 
 
 def test_command_line_examples_run(world, monkeypatch):

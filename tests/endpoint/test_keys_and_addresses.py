@@ -29,11 +29,7 @@ def sent_by(name, **options):
         ("gemini/models/m", {"api_version": "v1"}, "googleapis.com/v1/models/m:generateContent"),
         ("gemini/m", {"api": "interactions"}, "googleapis.com/v1beta/interactions"),
         ("gemini/../a?b#c d", {}, "/v1beta/models/..%2Fa%3Fb%23c%20d:generateContent"),
-        (
-            "compatible/a/b",
-            {"api": "messages", "base_url": "http://h:1/v1/"},
-            "http://h:1/v1/messages",
-        ),
+        ("compatible/a/b", {"api": "messages", "base_url": "http://h:1/v1/"}, "http://h:1/v1/messages"),
         ("compatible/m", {"base_url": "http://h/v1?v=2"}, "http://h/v1/chat/completions?v=2"),
     ],
 )

@@ -24,9 +24,7 @@ def ask(server, quick_backoff):
 
             def ask(*steps):
                 server.add(*steps)
-                client.request(
-                    "POST", "/ask", '{"question": "Hi"}', {"content-type": "application/json"}
-                )
+                client.request("POST", "/ask", '{"question": "Hi"}', {"content-type": "application/json"})
                 return client.getresponse()
 
             ask.hang_up = client.close

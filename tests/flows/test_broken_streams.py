@@ -92,9 +92,7 @@ def test_e6_empty_chunks_and_drips_are_not_progress(face, ping):
 
 def test_e6_the_deadline_ends_a_stream_that_keeps_going(face):
     more = b'data: {"choices": [{"delta": {"content": "a"}}]}\n\n'
-    streamed = face(
-        face.provider(CHAT, sse(more, then="pings", ping=more), deadline=0.5).stream("Hi")
-    )
+    streamed = face(face.provider(CHAT, sse(more, then="pings", ping=more), deadline=0.5).stream("Hi"))
     assert_broken(streamed, DeadlineError)
 
 
@@ -123,8 +121,7 @@ def test_e1_an_error_frame_before_content_is_retried(face, route):
 
 @every_dialect
 @pytest.mark.parametrize(
-    ("fault", "kind"),
-    [("overload", OverloadedError), ("quota", QuotaError), ("malformed", MalformedResponseError)],
+    ("fault", "kind"), [("overload", OverloadedError), ("quota", QuotaError), ("malformed", MalformedResponseError)]
 )
 def test_e2_a_fault_after_content_raises_and_is_not_retried(face, route, fault, kind):
     reply = replace(FULL, fault=fault, after=frames_before_signal(route))
@@ -136,9 +133,7 @@ def test_e2_a_fault_after_content_raises_and_is_not_retried(face, route, fault, 
 
 
 @every_dialect
-@pytest.mark.parametrize(
-    "body", [b"", b"<html>\n<b>Bad gateway</b>\n</html>", b"{}", b"[1]", b"null", b'{"a": ']
-)
+@pytest.mark.parametrize("body", [b"", b"<html>\n<b>Bad gateway</b>\n</html>", b"{}", b"[1]", b"null", b'{"a": '])
 def test_a_200_that_is_no_answer_is_an_error(face, route, body):
     llm = face.provider(route, HttpReply(body), HttpReply(body), max_retries=0)
     assert_broken(face(llm.stream("Hi")), PolywireError)
@@ -182,8 +177,6 @@ def test_an_endless_event_is_refused_in_bounded_memory(face):
 
 def test_limits_can_be_set(face):
     long = Reply("x" * 5000, piece_size=5000)
-    assert_broken(
-        face(face.provider(CHAT, long, max_event_bytes=999).stream("Hi")), ResponseTooLargeError
-    )
+    assert_broken(face(face.provider(CHAT, long, max_event_bytes=999).stream("Hi")), ResponseTooLargeError)
     with pytest.raises(ResponseTooLargeError, match="max_response_bytes"):
         face(face.provider(CHAT, long, max_response_bytes=999).generate("Hi"))

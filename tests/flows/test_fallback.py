@@ -6,19 +6,7 @@ import sys
 
 import pytest
 from msgspec.structs import replace
-from support import (
-    CHAT,
-    FULL,
-    GEMINI,
-    INTERACTIONS,
-    PDF,
-    RESPONSES,
-    ROOT,
-    XAI_CHAT,
-    every_dialect,
-    sse,
-    warned,
-)
+from support import CHAT, FULL, GEMINI, INTERACTIONS, PDF, RESPONSES, ROOT, XAI_CHAT, every_dialect, sse, warned
 
 import polywire as pw
 from polywire.testing import FakeServer, Reply, render
@@ -49,9 +37,7 @@ def pair(face, spare):
 def test_an_outage_moves_on(face, pair, reply):
     result = face(pair([reply], ["Spare"], timeout=0.3).stream("Hi")).result
     assert (result.text, result.provider, result.model) == ("Spare", "gemini", "gemini-x")
-    assert [(attempt.provider, attempt.model) for attempt in result.attempts] == [
-        ("openai", "gpt-x")
-    ]
+    assert [(attempt.provider, attempt.model) for attempt in result.attempts] == [("openai", "gpt-x")]
 
 
 @pytest.mark.parametrize("fault", ["invalid_request", "context_overflow", "authentication"])
@@ -62,25 +48,13 @@ def test_a_mistake_does_not(face, pair, spare, fault):
 
 
 def test_nothing_of_one_provider_reaches_another(face, pair, spare):
-    llm = pair(
-        [Reply(fault="overload")],
-        ["Spare"],
-        headers={"x-own": "private"},
-        extensions={"user": "private"},
-    )
-    fields = {
-        "model": "private",
-        "extensions": {"metadata": {"a": "private"}},
-        "extra_headers": {"x-a": "private"},
-    }
+    llm = pair([Reply(fault="overload")], ["Spare"], headers={"x-own": "private"}, extensions={"user": "private"})
+    fields = {"model": "private", "extensions": {"metadata": {"a": "private"}}, "extra_headers": {"x-a": "private"}}
     result = face(llm.generate("Hi", **fields))
     assert face.server.requests[0].data.count(b"private") == 3
     assert "private" not in repr(spare.requests)
     assert "test-key" not in repr(spare.requests)
-    assert warned(result) == {
-        ("dropped_setting", "extensions"),
-        ("dropped_setting", "extra_headers"),
-    }
+    assert warned(result) == {("dropped_setting", "extensions"), ("dropped_setting", "extra_headers")}
 
 
 def test_a_named_fallback_shares_a_key_only_within_its_vendor(face, spare, monkeypatch):
@@ -88,7 +62,9 @@ def test_a_named_fallback_shares_a_key_only_within_its_vendor(face, spare, monke
     monkeypatch.setenv("ANTHROPIC_BASE_URL", spare.url)
     spare.add("Spare")
     fallback = ["openai/small", "anthropic/claude-x"]
-    llm = face.provider(CHAT, *[Reply(fault="quota")] * 2, fallback=fallback)
+    face.server.add(*[Reply(fault="quota")] * 2)
+    make = pw.get_async_provider if face.is_async else pw.get_provider
+    llm = make("openai/gpt-x", api_key="own-key", base_url=face.server.url, fallback=fallback)
     assert face(llm.generate("Hi")).provider == "anthropic"
     assert [request.body["model"] for request in face.server.requests] == ["gpt-x", "small"]
     assert spare.requests[0].headers["x-api-key"] == "claude-key"
@@ -103,9 +79,7 @@ def test_a_target_that_just_failed_is_tried_last_for_a_while(face, pair, monkeyp
 
 
 def test_when_all_fail_the_error_lists_each_cause(face, pair):
-    with pytest.raises(
-        pw.FallbackError, match=r"(?s)gpt-x.*Overloaded.*gemini-x.*No quota"
-    ) as caught:
+    with pytest.raises(pw.FallbackError, match=r"(?s)gpt-x.*Overloaded.*gemini-x.*No quota") as caught:
         face(pair([Reply(fault="overload")], [Reply(fault="quota")]).generate("Hi"))
     assert [type(a.error) for a in caught.value.attempts] == [pw.OverloadedError, pw.QuotaError]
 
@@ -119,11 +93,7 @@ def test_a_fallback_that_cannot_take_the_request_is_passed_over(face, pair, spar
 
 def test_server_state_does_not_fall_back(face, pair):
     with pytest.raises(pw.OverloadedError):
-        face(
-            pair([Reply(fault="overload")], ["Spare"]).generate(
-                "Hi", extensions={"conversation": "c"}
-            )
-        )
+        face(pair([Reply(fault="overload")], ["Spare"]).generate("Hi", extensions={"conversation": "c"}))
 
 
 def test_a_fallback_in_the_loop_reruns_no_tool(face, pair, spare):
@@ -145,11 +115,7 @@ def test_e2_by_default_delivered_content_ends_the_call(face, pair, spare):
 def test_restart_says_what_to_discard(face, pair):
     seen = face(pair([CUT], ["Long ago"], recover="restart").stream("Hi"))
     (restart,) = seen.of("restart")
-    assert (restart.discarded, seen.text, seen.result.text) == (
-        "Once upon",
-        "Once uponLong ago",
-        "Long ago",
-    )
+    assert (restart.discarded, seen.text, seen.result.text) == ("Once upon", "Once uponLong ago", "Long ago")
 
 
 def test_the_text_iterator_never_repeats(face):
@@ -165,9 +131,7 @@ def test_the_text_iterator_never_repeats(face):
 
 @every_dialect
 def test_continue_asks_again_with_the_text_so_far(face, route):
-    llm = face.provider(
-        route, CUT, Reply(" a time", stop="max_tokens"), " the end.", recover="continue"
-    )
+    llm = face.provider(route, CUT, Reply(" a time", stop="max_tokens"), " the end.", recover="continue")
     seen = face(llm.stream("Hi"))
     assert seen.text == seen.result.text == seen.result.message.text == "Once upon a time the end."
     assert (seen.result.stop_reason, warned(seen.result)) == ("end", {("approximated", "text")})
@@ -176,10 +140,7 @@ def test_continue_asks_again_with_the_text_so_far(face, route):
 
 
 def test_continue_is_bounded(face):
-    assert (
-        face(face.provider(CHAT, lambda r: CUT, recover="continue").stream("Hi")).error.partial.text
-        == CUT.text * 4
-    )
+    assert face(face.provider(CHAT, lambda r: CUT, recover="continue").stream("Hi")).error.partial.text == CUT.text * 4
 
 
 @pytest.mark.parametrize(
@@ -204,9 +165,7 @@ def test_a_resumable_stream_loses_and_doubles_nothing(face, route, overlap):
     frames = [frame | {"event_id": f"e {n}"} for n, frame in enumerate(frames)]
 
     def three_at_a_time(request):
-        after = (
-            int(request.path.rpartition("=")[2].removeprefix("e%20")) if "?" in request.path else -1
-        )
+        after = int(request.path.rpartition("=")[2].removeprefix("e%20")) if "?" in request.path else -1
         return sse(*frames[max(0, after + 1 - overlap) : after + 4], b'data: {"ha', then="close")
 
     fields = {"extensions": {"background": True}}
@@ -228,3 +187,11 @@ def test_the_example_finishes_on_the_second_provider():
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "scatters short wavelengths" in output
     assert "Finished by openai" in output
+
+
+@pytest.mark.parametrize("fault", ["authentication", "invalid_request"])
+def test_a_broken_fallback_does_not_hide_a_primary_that_is_back(face, pair, fault):
+    llm = pair([Reply(fault="overload"), "Back"], [lambda request: Reply(fault=fault)])
+    with pytest.raises(pw.PolywireError):
+        face(llm.generate("Hi"))
+    assert face(llm.generate("Hi")).text == "Back"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import datetime
 import json
 import threading
 import time
@@ -43,14 +44,7 @@ def test_a_round_trip_replays_the_native_turn(face, route, streamed):
     if streamed:
         seen = face(llm.stream_tools("Coat?", [get_weather]))
         kinds = [event.type for event in seen.events if not event.type.endswith("delta")]
-        assert kinds == [
-            "tool_call_start",
-            "tool_call_done",
-            "usage",
-            "tool_result",
-            "usage",
-            "done",
-        ]
+        assert kinds == ["tool_call_start", "tool_call_done", "usage", "tool_result", "usage", "done"]
         result = seen.result
     else:
         result = face(llm.use_tools("Coat?", {"get_weather": get_weather}, tools=[WEATHER]))
@@ -69,9 +63,7 @@ def test_l9_each_failure_goes_back_as_an_error_result(face):
     def typed(city: int):
         raise AssertionError("must not run")
 
-    llm = face.provider(
-        MESSAGES, calling("get_weather", "broken", "missing", "typed", city="Oslo"), "Ok"
-    )
+    llm = face.provider(MESSAGES, calling("get_weather", "broken", "missing", "typed", city="Oslo"), "Ok")
     result = face(llm.use_tools("Hi", [get_weather, broken, typed]))
     blocks = face.server.requests[1].body["messages"][2]["content"]
     assert [block["tool_use_id"] for block in blocks] == ["c0", "c1", "c2", "c3"]
@@ -92,9 +84,7 @@ def test_arguments_are_checked_against_a_tooldef():
 
 
 def test_a_tool_that_changes_its_arguments_leaves_the_turn_intact():
-    llm, script = offline(
-        MESSAGES, Reply(tool_calls=[ToolCall("a", "f", {"x": [1]})], reasoning="Hm"), "Ok"
-    )
+    llm, script = offline(MESSAGES, Reply(tool_calls=[ToolCall("a", "f", {"x": [1]})], reasoning="Hm"), "Ok")
     result = llm.use_tools("Hi", {"f": lambda x: x.append(2)}, tools=[pw.ToolDef("f")])
     assert script.requests[1].body["messages"][1]["content"][1]["input"] == {"x": [1]}
     assert result.warnings == []
@@ -211,9 +201,7 @@ PAUSED = HttpReply.json({"content": SEARCHING, "stop_reason": "pause_turn"})
 
 def test_h13_a_paused_turn_is_resent_unchanged(face):
     result = face(face.provider(MESSAGES, PAUSED, "Found.").web_search("Hi", model="claude-opus-5"))
-    assert face.server.requests[1].body["messages"][1:] == [
-        {"role": "assistant", "content": SEARCHING}
-    ]
+    assert face.server.requests[1].body["messages"][1:] == [{"role": "assistant", "content": SEARCHING}]
     assert (result.text, result.warnings) == ("Searching. Found.", [])
     (turn,) = result.messages
     assert turn.raw_content["blocks"] == [*SEARCHING, {"type": "text", "text": "Found."}]
@@ -277,3 +265,26 @@ def test_a_tool_can_return_an_image(face, route):
     sent = face.server.requests[1].data
     assert b"iVBORw0KGgo" in sent
     assert b"Taken now" in sent
+
+
+def test_a_result_that_the_model_cannot_take_becomes_an_error_result():
+    sound = pw.Document(b"RIFF", "audio/wav")
+    (result,) = offline(MESSAGES, Reply.call("f"), "Ok")[0].use_tools("Hi", {"f": lambda: sound}).tool_results
+    assert (result.value, result.message.is_error) == (sound, True)
+
+
+def test_a_function_behind_a_tooldef_still_gets_its_own_types():
+    def after(day: datetime.date):
+        return day + datetime.timedelta(1)
+
+    llm, _ = offline(CHAT, Reply.call("after", day="2027-01-02"), "Ok")
+    assert llm.use_tools("Hi", [after], tools=[pw.ToolDef("after")]).messages[1].text == '"2027-01-03"'
+
+
+def test_the_deadline_ends_the_wait_for_a_tool(face):
+    release = threading.Event()
+    llm = face.provider(CHAT, Reply.call("wait"), deadline=0.5)
+    with pytest.raises(pw.DeadlineError) as caught:
+        face(llm.use_tools("Hi", {"wait": lambda: release.wait(60)}))
+    release.set()
+    assert "may have taken effect" in caught.value.partial.messages[1].text

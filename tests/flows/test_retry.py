@@ -54,10 +54,7 @@ PER_MINUTE = {"violations": [{"quotaId": "RequestsPerMinute"}]}
     ("reply", "kind"),
     [
         (failing(429, {"message": "Too many tokens for the context window"}), pw.RateLimitError),
-        (
-            failing(429, {"message": "Check billing, limit: 10", "details": [PER_MINUTE]}),
-            pw.RateLimitError,
-        ),
+        (failing(429, {"message": "Check billing, limit: 10", "details": [PER_MINUTE]}), pw.RateLimitError),
         (failing(429, {"message": "Quota exceeded, limit: 0, model: x"}), pw.QuotaError),
         (failing(429, {"code": "project_spend_limit_exceeded"}), pw.QuotaError),
         (failing(403, "Your team has no credits"), pw.QuotaError),

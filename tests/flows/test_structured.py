@@ -47,9 +47,7 @@ def test_each_kind_of_schema(face, route):
 
 
 def test_u4_invalid_answers_are_repaired_and_all_are_counted(face):
-    llm = face.provider(
-        CHAT, "Sure!", Reply.value({"name": "Ada"}), f"```json\n{json.dumps(ADA)}\n```"
-    )
+    llm = face.provider(CHAT, "Sure!", Reply.value({"name": "Ada"}), f"```json\n{json.dumps(ADA)}\n```")
     parsed = face(llm.structured_result("Who?", Person))
     assert (parsed.value, parsed.result.usage.total) == (Person(**ADA), 45)
     assert "missing required field `age`" in face.server.requests[2].body["messages"][-1]["content"]
@@ -77,9 +75,7 @@ def test_j8_a_non_answer_is_not_retried(face, reply, kind):
 
 def test_partial_values_grow_and_end_in_the_validated_one(face):
     replies = [Reply(json.dumps({"value": [one]}), piece_size=1) for one in ({"name": "Eve"}, ADA)]
-    *partials, last = face.collect(
-        face.provider(CHAT, *replies).stream_structured("Who?", list[Person])
-    )
+    *partials, last = face.collect(face.provider(CHAT, *replies).stream_structured("Who?", list[Person]))
     values = [partial.value for partial in partials]
     assert values.index([{"name": "Eve"}]) < values.index([{"name": "A"}]) < values.index([ADA])
     assert (last.type, last.value, last.result.usage.total) == ("parsed", [Person(**ADA)], 30)

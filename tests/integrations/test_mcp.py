@@ -12,12 +12,7 @@ from polywire.integrations.mcp import McpTools
 from polywire.testing import Reply
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))
-CALLS = [
-    ("my_math_add", {"a": 2, "b": 3}),
-    ("my_math_add", {"a": "x"}),
-    ("my_fail", {}),
-    ("my_draw", {}),
-]
+CALLS = [("my_math_add", {"a": 2, "b": 3}), ("my_math_add", {"a": "x"}), ("my_fail", {}), ("my_draw", {})]
 
 
 def is_listening(port):
@@ -41,9 +36,7 @@ def address(request):
 
 
 def test_a_servers_tools_run_in_a_chat(face, address):
-    llm = face.provider(
-        MESSAGES, Reply(tool_calls=[pw.ToolCall("", *call) for call in CALLS]), "Five."
-    )
+    llm = face.provider(MESSAGES, Reply(tool_calls=[pw.ToolCall("", *call) for call in CALLS]), "Five.")
 
     async def connected():
         async with McpTools(address, prefix="my_") as tools:

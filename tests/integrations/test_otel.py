@@ -41,22 +41,11 @@ def test_a_streamed_loop_gives_spans_and_metrics_without_content(face, otel, awa
         blocking(city)
 
     llm = face.provider(MESSAGES, Reply(fault="overload"), FULL, "Sunny", hooks=otel.hooks())
-    face(
-        llm.stream_tools(
-            "Private words", {"get_weather": awaiting if awaited else blocking}, max_tokens=9
-        )
-    )
+    face(llm.stream_tools("Private words", {"get_weather": awaiting if awaited else blocking}, max_tokens=9))
     first, inner, tool, last = otel.spans()
-    assert (first.name, first.kind, tool.name) == (
-        "chat claude-x",
-        SpanKind.CLIENT,
-        "execute_tool get_weather",
-    )
+    assert (first.name, first.kind, tool.name) == ("chat claude-x", SpanKind.CLIENT, "execute_tool get_weather")
     assert inner.parent.span_id == tool.context.span_id
-    assert (tool.attributes["error.type"], [event.name for event in first.events]) == (
-        "KeyError",
-        ["retry"],
-    )
+    assert (tool.attributes["error.type"], [event.name for event in first.events]) == ("KeyError", ["retry"])
     assert (
         dict(last.attributes).items()
         >= {
@@ -85,9 +74,7 @@ def test_content_is_recorded_on_request_under_the_callers_span(otel):
     assert json.loads(span.attributes["gen_ai.input.messages"]) == [
         {"role": "user", "parts": [{"type": "text", "content": "Hi"}]}
     ]
-    assert json.loads(span.attributes["gen_ai.output.messages"])[0]["parts"][1]["arguments"] == {
-        "city": "Paris"
-    }
+    assert json.loads(span.attributes["gen_ai.output.messages"])[0]["parts"][1]["arguments"] == {"city": "Paris"}
 
 
 def test_a_broken_or_abandoned_stream_ends_its_span(otel):
@@ -96,8 +83,5 @@ def test_a_broken_or_abandoned_stream_ends_its_span(otel):
         with llm.stream("Hi") as stream:
             for _ in range(steps):
                 next(stream)
-    assert [span.attributes["error.type"] for span in otel.spans()] == [
-        "StreamInterruptedError",
-        "cancelled",
-    ]
+    assert [span.attributes["error.type"] for span in otel.spans()] == ["StreamInterruptedError", "cancelled"]
     assert {span.status.status_code for span in otel.spans()} == {StatusCode.ERROR}

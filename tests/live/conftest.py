@@ -17,6 +17,4 @@ def llama_url():
 @pytest.fixture
 def llama(llama_url, face):
     make = polywire.get_async_provider if face.is_async else polywire.get_provider
-    return lambda api="chat", **options: make(
-        "compatible/smol", api=api, base_url=llama_url, **options
-    )
+    return lambda api="chat", **options: make("compatible/smol", api=api, base_url=llama_url, **options)

@@ -31,13 +31,9 @@ def test_text_plain_and_streamed(face, llama, api):
 def test_tool_call_plain_and_streamed(face, llama, api):
     llm = llama(api)
     streamed = face(llm.stream(COAT, tools=[WEATHER]))
-    assert {event.id for event in streamed.of("tool_call_delta")} == {
-        streamed.result.tool_calls[0].id
-    }
+    assert {event.id for event in streamed.of("tool_call_delta")} == {streamed.result.tool_calls[0].id}
     for result in (face(llm.generate(COAT, tools=[WEATHER])), streamed.result):
-        assert [(c.name, c.arguments) for c in result.tool_calls] == [
-            ("get_weather", {"city": "Paris"})
-        ]
+        assert [(c.name, c.arguments) for c in result.tool_calls] == [("get_weather", {"city": "Paris"})]
         assert result.stop_reason == "tool_use"
 
 

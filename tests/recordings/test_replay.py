@@ -4,15 +4,7 @@ import functools
 import json
 import re
 
-from support import (
-    check_body,
-    every_route,
-    needs_shared,
-    offline,
-    recordings,
-    replaying,
-    route_of,
-)
+from support import check_body, every_route, needs_shared, offline, recordings, replaying, route_of
 
 from polywire import Message
 
@@ -26,9 +18,7 @@ def signatures(value):
         return [found for item in value for found in signatures(item)]
     if not isinstance(value, dict):
         return []
-    keys = (
-        ("data",) if value.get("type") in ("redacted_thinking", "reasoning.encrypted") else SIGNED
-    )
+    keys = ("data",) if value.get("type") in ("redacted_thinking", "reasoning.encrypted") else SIGNED
     own = [value[key] for key in keys if isinstance(value.get(key), str) and value[key]]
     return own + signatures(list(value.values()))
 
@@ -73,9 +63,7 @@ def test_our_follow_up_has_the_signed_blocks_of_the_accepted_one():
         def plain(found):
             return [s.replace("-", "+").replace("_", "/") for s in found]
 
-        issued = (
-            case["response"]["body"].replace("\\u003d", "=").replace("-", "+").replace("_", "/")
-        )
+        issued = case["response"]["body"].replace("\\u003d", "=").replace("-", "+").replace("_", "/")
         earlier = plain(signatures((case["request"] or {}).get("body")))
         accepted = plain(signatures(following["request"]["body"]))
         # One client copies a turn's single signature onto each of its calls.

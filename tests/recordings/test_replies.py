@@ -5,15 +5,7 @@ import re
 
 import pytest
 from msgspec import to_builtins
-from support import (
-    ROUTES,
-    drain,
-    needs_shared,
-    recorded_reply,
-    recordings,
-    replaying,
-    route_of,
-)
+from support import ROUTES, drain, needs_shared, recorded_reply, recordings, replaying, route_of
 
 from polywire import PolywireError
 
@@ -25,9 +17,7 @@ def cases(dialect, *kinds):
     found = [
         case
         for case in recordings()
-        if case["dialect"] == dialect
-        and case["kind"] in kinds
-        and case["operation"] in ("generate", "stream")
+        if case["dialect"] == dialect and case["kind"] in kinds and case["operation"] in ("generate", "stream")
     ]
     assert found
     return found
@@ -92,9 +82,7 @@ def test_errors_keep_their_status_and_words(face):
             error = caught.value
         expected = case["expected"]
         assert " ".join(expected["message"].split()) in str(error), case["id"]
-        assert (
-            error.status >= 400 if expected["status"] == 200 else error.status == expected["status"]
-        )
+        assert error.status >= 400 if expected["status"] == 200 else error.status == expected["status"]
     face.routes.clear()
 
 

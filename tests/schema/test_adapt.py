@@ -6,17 +6,7 @@ from typing import Any
 
 import jsonschema
 import pytest
-from support import (
-    CHAT,
-    GEMINI,
-    MESSAGES,
-    RESPONSES,
-    check_body,
-    every_route,
-    offline,
-    prepared,
-    warned,
-)
+from support import CHAT, GEMINI, MESSAGES, RESPONSES, check_body, every_route, offline, prepared, warned
 
 import polywire as pw
 from polywire.testing import Reply
@@ -59,9 +49,7 @@ TEXT, COUNT = {"type": "string"}, {"type": "integer"}
 
 @every_route
 def test_j1_references_resolve_and_keep_their_descriptions(route):
-    schema = obj(
-        home={"$ref": "#/definitions/P", "description": "Home"}, work={"$ref": "#/properties/home"}
-    )
+    schema = obj(home={"$ref": "#/definitions/P", "description": "Home"}, work={"$ref": "#/properties/home"})
     schema["definitions"] = {"P": obj(city=TEXT)}
     answer = {"home": {"city": "a"}, "work": {"city": "b"}}
     value, sent, _ = ask(route, schema, answer)
@@ -116,9 +104,7 @@ class Dog:
 def test_j4_roots_are_wrapped_and_unions_adapted(route):
     assert ask(route, list[Cat], {"value": [{"name": "a", "lives": 1}]})[0] == [Cat("a", 1)]
     assert ask(route, Cat | Dog, {"value": {"name": "a", "breed": "pug"}})[0] == Dog("a", "pug")
-    assert ask(route, list[Cat | Dog], {"value": [{"name": "a", "breed": "pug"}]})[0] == [
-        Dog("a", "pug")
-    ]
+    assert ask(route, list[Cat | Dog], {"value": [{"name": "a", "breed": "pug"}]})[0] == [Dog("a", "pug")]
 
 
 def test_j4_one_of_becomes_any_of_and_each_branch_maps_back():
@@ -147,17 +133,13 @@ def test_j5_recursion_works_or_is_refused():
 
 
 def test_j6_constraints_move_into_descriptions_and_are_checked_here():
-    schema = obj(
-        n=COUNT | {"minimum": 1}, tags={"type": "array", "items": {"enum": ["a"]}, "maxItems": 3}
-    )
+    schema = obj(n=COUNT | {"minimum": 1}, tags={"type": "array", "items": {"enum": ["a"]}, "maxItems": 3})
     _, sent, result = ask(MESSAGES, schema, {"n": 1, "tags": ["a"]})
     assert sent["properties"]["n"] == COUNT | {"description": "(minimum: 1)"}
     assert sent["properties"]["tags"]["items"]["enum"] == ["a"]
     assert warned(result) == {("weakened_schema", "json_schema")}
     with pytest.raises(pw.InvalidOutputError, match="minimum"):
-        offline(MESSAGES, Reply.value({"n": 0, "tags": []}))[0].structured_output(
-            "Hi", schema, max_repairs=0
-        )
+        offline(MESSAGES, Reply.value({"n": 0, "tags": []}))[0].structured_output("Hi", schema, max_repairs=0)
     with pytest.raises(pw.LossError, match="maxItems at"):
         offline(MESSAGES, strict=True)[0].structured_output("Hi", schema)
 
@@ -206,3 +188,50 @@ def test_a_bad_schema_is_refused_before_sending(schema):
     with pytest.raises(pw.InvalidRequestError):
         llm.structured_output("Hi", schema)
     assert script.requests == []
+
+
+@dataclasses.dataclass
+class Rows:
+    data: list[dict[str, int]]
+    limit: int = 0
+
+
+@dataclasses.dataclass
+class Counts:
+    data: dict[str, int]
+
+
+PAIRS = [{"key": "a", "value": 1}]
+LINKED = obj([], next={"allOf": [{"$ref": "#"}], "description": "The next one"})
+
+
+@pytest.mark.parametrize(
+    ("schema", "answer", "value"),
+    [
+        (Rows | Counts, {"value": {"data": PAIRS}}, Counts({"a": 1})),
+        (Rows | Counts, {"value": {"data": [PAIRS], "limit": None}}, Rows([{"a": 1}])),
+        (tuple[str, Any], {"value": ["a", '{"k": 1}']}, ("a", {"k": 1})),
+        (obj(a={"type": ["string", "object"]}), {"a": "text"}, {"a": "text"}),
+        (LINKED, {"next": {"next": None}}, {"next": {}}),
+    ],
+)
+def test_an_answer_maps_back_through_its_own_branch(schema, answer, value):
+    assert ask(RESPONSES, schema, answer)[0] == value
+
+
+def test_an_enum_of_several_types_is_split_by_type():
+    sent = ask(MESSAGES, obj(a={"enum": ["x", None]}), {"a": None})[1]
+    assert sent["properties"]["a"] == {"anyOf": [{"enum": ["x"], "type": "string"}, {"type": "null"}]}
+
+
+@every_route
+def test_j5_no_keyword_keeps_a_dangling_reference(route):
+    schema = obj(a={"type": "object", "additionalProperties": COUNT, "propertyNames": {"$ref": "#/$defs/Key"}})
+    tool = pw.ToolDef("f", "", schema | {"$defs": {"Key": {"enum": ["crimson"]}}}, strict=True)
+    sent = json.dumps(prepared(route, "Hi", tools=[tool]).body)
+    assert ("crimson" in sent, "$ref" in sent) == (True, False)
+
+
+def test_constraints_that_cannot_merge_are_reported():
+    schema = obj(a={"allOf": [COUNT | {"minimum": 5}, {"minimum": 1}]})
+    assert warned(ask(CHAT, schema, {"a": 5})[2]) == {("weakened_schema", "json_schema")}

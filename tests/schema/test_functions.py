@@ -45,27 +45,16 @@ def book(
 @every_route
 def test_the_schema_comes_from_the_signature_and_docstring(route):
     text = str(prepared(route, "Hi", tools=[book]).body)
-    for words in (
-        "Book a table.",
-        "When to come.",
-        "The menu's size.",
-        "['day', 'guests', 'table']",
-    ):
+    for words in ("Book a table.", "When to come.", "The menu's size.", "['day', 'guests', 'table']"):
         assert words in text
 
 
 def outcome(function, **arguments):
-    return (
-        offline(CHAT, Reply.call("f", **arguments), "Ok")[0]
-        .use_tools("Hi", {"f": function})
-        .tool_results[0]
-    )
+    return offline(CHAT, Reply.call("f", **arguments), "Ok")[0].use_tools("Hi", {"f": function}).tool_results[0]
 
 
 def test_arguments_arrive_as_their_types():
-    result = outcome(
-        book, day="2027-01-02", guests=[{"name": "Ada"}], table={"seats": 2}, size=None
-    )
+    result = outcome(book, day="2027-01-02", guests=[{"name": "Ada"}], table={"seats": 2}, size=None)
     expected = (datetime.date(2027, 1, 2), [Guest("Ada")], Table(seats=2), Meal.LUNCH, "s")
     assert result.value == repr(expected)
 

@@ -7,12 +7,7 @@ from support import CHAT, GEMINI, MESSAGES, RESPONSES, XAI_CHAT, check_body, che
 import polywire as pw
 from polywire.testing import HttpReply, Reply, render
 
-PROMPTS = [
-    "a",
-    pw.GenerateRequest(messages=[pw.Message("user", "b")], stop=list("123456")),
-    "c",
-    "d",
-]
+PROMPTS = ["a", pw.GenerateRequest(messages=[pw.Message("user", "b")], stop=list("123456")), "c", "d"]
 
 
 def answer(route, text):
@@ -45,9 +40,7 @@ def pick_up(face, route, batch):
 @pytest.mark.parametrize("route", [RESPONSES, CHAT], ids=str)
 def test_openai(face, route):
     def state(status, **fields):
-        return HttpReply.json(
-            {"id": "batch_1", "status": status, "request_counts": {"total": 4}, **fields}
-        )
+        return HttpReply.json({"id": "batch_1", "status": status, "request_counts": {"total": 4}, **fields})
 
     def line(position, status, body):
         return {"custom_id": str(position), "response": {"status_code": status, "body": body}}
@@ -75,11 +68,7 @@ def test_openai(face, route):
 def test_anthropic(face):
     def state(status):
         return HttpReply.json(
-            {
-                "id": "b1",
-                "processing_status": status,
-                "request_counts": {"succeeded": 2, "errored": 2},
-            }
+            {"id": "b1", "processing_status": status, "request_counts": {"succeeded": 2, "errored": 2}}
         )
 
     error = {"type": "error", "error": {"type": "invalid_request_error", "message": "No"}}
@@ -116,10 +105,7 @@ def test_gemini(face, large):
         steps.append(lines(*({"key": key, **outcome} for key, outcome in outcomes.items())))
     else:
         inline = [{"metadata": {"key": key}, **outcome} for key, outcome in outcomes.items()]
-        steps = [
-            state("PENDING"),
-            state("EXPIRED", output={"inlinedResponses": {"inlinedResponses": inline}}),
-        ]
+        steps = [state("PENDING"), state("EXPIRED", output={"inlinedResponses": {"inlinedResponses": inline}})]
     system = "x" * (5_000_000 if large else 1)
     pick_up(face, GEMINI, face(face.provider(GEMINI, *steps).submit_batch(PROMPTS, system=system)))
     (create,) = [r for r in face.server.requests if r.path.endswith(":batchGenerateContent")]
@@ -139,8 +125,6 @@ def test_mistakes_are_errors():
         offline(CHAT)[0].submit_batch(["a", " "])
     with pytest.raises(pw.UnsupportedError, match="batches"):
         offline(XAI_CHAT)[0].submit_batch(["a"])
-    failed = HttpReply.json(
-        {"id": "b", "status": "failed", "errors": {"data": [{"message": "Bad file"}]}}
-    )
+    failed = HttpReply.json({"id": "b", "status": "failed", "errors": {"data": [{"message": "Bad file"}]}})
     with pytest.raises(pw.InvalidRequestError, match="Bad file"):
         offline(CHAT, failed)[0].batch_results("b")

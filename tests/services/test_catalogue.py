@@ -18,20 +18,14 @@ from polywire.testing import HttpReply
         ),
         (
             GEMINI,
-            [
-                {"models": [{"name": "models/a"}], "nextPageToken": "t"},
-                {"models": [{"name": "models/b"}]},
-            ],
+            [{"models": [{"name": "models/a"}], "nextPageToken": "t"}, {"models": [{"name": "models/b"}]}],
             "/v1beta/models?pageSize=1000&pageToken=t",
         ),
     ],
 )
 def test_every_page_of_models_is_read(face, route, pages, last_path):
     models = face(face.provider(route, *map(HttpReply.json, pages)).list_models())
-    assert ([model.id for model in models], face.server.requests[-1].path) == (
-        ["a", "b"],
-        last_path,
-    )
+    assert ([model.id for model in models], face.server.requests[-1].path) == (["a", "b"], last_path)
 
 
 def test_pages_that_go_round_in_a_circle_end():

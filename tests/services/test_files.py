@@ -55,10 +55,7 @@ def test_a_multipart_upload_is_retried_whole_and_can_be_deleted(face, route, pdf
     assert fields["file"].get_filename() == "my _résumé___.pdf"
     assert ("purpose" in fields) == (route is not MESSAGES)
     face(llm.delete_file(ref))
-    assert (face.server.requests[2].method, face.server.requests[2].path) == (
-        "DELETE",
-        "/v1/files/file_1",
-    )
+    assert (face.server.requests[2].method, face.server.requests[2].path) == ("DELETE", "/v1/files/file_1")
 
 
 def gemini_file(state, **fields):
@@ -73,21 +70,13 @@ def session_at(server):
 def test_l6_gemini_uploads_in_chunks_and_waits_for_active(face, route, pdf):
     pdf.write_bytes(data := PDF + bytes(2**23))
     processing = HttpReply.json({"file": gemini_file("PROCESSING")})
-    steps = [
-        session_at(face.server),
-        HttpReply(),
-        processing,
-        HttpReply.json(gemini_file("ACTIVE")),
-    ]
+    steps = [session_at(face.server), HttpReply(), processing, HttpReply.json(gemini_file("ACTIVE"))]
     llm = face.provider(route, *steps, HttpReply.json({}))
     face(llm.delete_file(ref := face(llm.upload_file(pdf))))
     start, first, last, poll, delete = face.server.requests
     assert (ref.id, start.path, first.data + last.data) == (URI, "/upload/v1beta/files", data)
     assert start.headers["x-goog-upload-header-content-length"] == str(len(data))
-    assert [
-        (r.headers["x-goog-upload-offset"], r.headers["x-goog-upload-command"])
-        for r in (first, last)
-    ] == [
+    assert [(r.headers["x-goog-upload-offset"], r.headers["x-goog-upload-command"]) for r in (first, last)] == [
         ("0", "upload"),
         ("8388608", "upload, finalize"),
     ]
@@ -139,9 +128,7 @@ def test_a_large_upload_streams_from_disk(server, pdf):
     with pdf.open("r+b") as file:
         file.truncate(200 * 2**20)
     server.add(UPLOADED, UPLOADED)
-    done = subprocess.run(
-        [sys.executable, "-c", MEASURE, server.url, pdf], capture_output=True, check=True
-    )
+    done = subprocess.run([sys.executable, "-c", MEASURE, server.url, pdf], capture_output=True, check=True)
     assert int(done.stdout) < 50
     assert all(len(request.data) > 200 * 2**20 for request in server.requests)
 
@@ -188,8 +175,7 @@ def test_inline_media_reaches_the_wire(route, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("route", "kind"),
-    [(RESPONSES, "input_image"), (MESSAGES, '"image"'), (INTERACTIONS, '"image"')],
+    ("route", "kind"), [(RESPONSES, "input_image"), (MESSAGES, '"image"'), (INTERACTIONS, '"image"')]
 )
 def test_an_uploaded_image_goes_in_an_image_block(route, kind):
     assert kind in sent(route, FileRef("f1", "image/png"))

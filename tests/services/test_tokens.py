@@ -1,16 +1,5 @@
 import pytest
-from support import (
-    CHAT,
-    GEMINI,
-    INTERACTIONS,
-    MESSAGES,
-    RESPONSES,
-    WEATHER,
-    XAI_CHAT,
-    XAI_RESPONSES,
-    Route,
-    check_body,
-)
+from support import CHAT, GEMINI, INTERACTIONS, MESSAGES, RESPONSES, WEATHER, XAI_CHAT, XAI_RESPONSES, Route, check_body
 
 from polywire.testing import HttpReply
 

@@ -9,7 +9,7 @@ import pytest
 from support import CHAT, FULL, KEY, PDF, RESPONSES, ROOT
 
 import polywire as pw
-from polywire.testing import Cassette, HttpReply, Reply
+from polywire.testing import Cassette, HttpReply, Reply, ScriptedProvider
 
 
 def test_a_script_gives_text_calls_values_and_errors(scripted_llm):
@@ -37,20 +37,12 @@ def test_recorded_traffic_replays_without_its_keys(face, tmp_path):
         streams = [face(llm.stream("Hi", **secret)) for _ in range(3)]
         return [(s.text, type(s.error)) for s in streams], face(llm.upload_file(pdf)).id
 
-    echo = HttpReply.json(
-        {"error": {"message": f"{KEY} hunter2-hunter2"}}, 401, {"set-cookie": "a=hunter2"}
-    )
+    echo = HttpReply.json({"error": {"message": f"{KEY} hunter2-hunter2"}}, 401, {"set-cookie": "a=hunter2"})
     steps = [FULL, Reply("Hel", fault="reset"), echo, HttpReply.json({"id": "f1"})]
     path = tmp_path / "new folder/chat.json"
     live = session(face.provider(RESPONSES, *steps, transport=Cassette(path, record=True)))
-    assert live[0] == [
-        (FULL.text, type(None)),
-        ("Hel", pw.StreamInterruptedError),
-        ("", pw.AuthenticationError),
-    ]
-    assert (
-        session(face.provider(RESPONSES, transport=Cassette(path), api_key="another-key")) == live
-    )
+    assert live[0] == [(FULL.text, type(None)), ("Hel", pw.StreamInterruptedError), ("", pw.AuthenticationError)]
+    assert session(face.provider(RESPONSES, transport=Cassette(path), api_key="another-key")) == live
     assert len(face.server.requests) == 4
     assert KEY not in path.read_text("utf-8")
     assert "hunter2" not in path.read_text("utf-8")
@@ -74,10 +66,15 @@ def test_the_cassette_fixture_records_only_when_asked(tmp_path):
 
     def run(**variables):
         command = [sys.executable, "-m", "pytest", "-q"]
-        return subprocess.run(
-            command, cwd=tmp_path, env=os.environ | variables, capture_output=True
-        )
+        return subprocess.run(command, cwd=tmp_path, env=os.environ | variables, capture_output=True)
 
     assert b"POLYWIRE_RECORD=1" in run(ANSWER="First").stdout
     assert run(ANSWER="First", POLYWIRE_RECORD="1").returncode == 0
     assert run(ANSWER="Second").returncode == 0
+
+
+def test_a_named_fallback_stays_with_the_simulator(fake_llm_server):
+    steps, options = [Reply(fault="quota"), "Spare"], {"fallback": ["anthropic/claude-x"]}
+    fake_llm_server.add(*steps)
+    for llm in (fake_llm_server.provider(**options), ScriptedProvider(*steps, **options)):
+        assert llm.generate("Hi").provider == "anthropic"

@@ -47,11 +47,7 @@ def test_anthropic(server):
             streamed = stream.get_final_message()
     for message in (plain, streamed):
         thinking, text, call = message.content
-        assert (thinking.thinking, text.text, call.input) == (
-            FULL.reasoning,
-            FULL.text,
-            PARIS.arguments,
-        )
+        assert (thinking.thinking, text.text, call.input) == (FULL.reasoning, FULL.text, PARIS.arguments)
         assert (message.stop_reason, message.usage.output_tokens) == ("tool_use", 5)
 
 
@@ -66,18 +62,13 @@ def test_gemini(google):
     for chunks in (plain, list(google.models.generate_content_stream(model="m", contents="Hi"))):
         parts = [part for chunk in chunks for part in chunk.parts]
         assert "".join(part.text or "" for part in parts if not part.thought) == FULL.text
-        assert [part.function_call.args for part in parts if part.function_call] == [
-            PARIS.arguments
-        ]
+        assert [part.function_call.args for part in parts if part.function_call] == [PARIS.arguments]
         assert chunks[-1].candidates[0].finish_reason == "STOP"
 
 
 def test_gemini_interactions(google):
     plain = google.interactions.create(model="m", input="Hi")
-    assert (plain.steps[1].content[0].text, plain.steps[2].arguments) == (
-        FULL.text,
-        PARIS.arguments,
-    )
+    assert (plain.steps[1].content[0].text, plain.steps[2].arguments) == (FULL.text, PARIS.arguments)
     events = list(google.interactions.create(model="m", input="Hi", stream=True))
     deltas = [event.delta for event in events if event.event_type == "step.delta"]
     assert "".join(delta.text for delta in deltas if delta.type == "text") == FULL.text

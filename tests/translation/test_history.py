@@ -83,15 +83,9 @@ def test_h1_orphans_are_repaired_and_named(route):
 def test_h2_results_come_in_call_order_ahead_of_the_text():
     history = [ASK, calls("a", "b"), result("b", "B"), Message("user", "Well?"), result("a", "A")]
     request = prepared(MESSAGES, history)
-    assert [b.get("content") or b["text"] for b in request.body["messages"][2]["content"]] == [
-        "A",
-        "B",
-        "Well?",
-    ]
+    assert [b.get("content") or b["text"] for b in request.body["messages"][2]["content"]] == ["A", "B", "Well?"]
     assert warned(request) == {REPAIRED}
-    assert [
-        next(iter(part)) for part in prepared(GEMINI, history).body["contents"][2]["parts"]
-    ] == [
+    assert [next(iter(part)) for part in prepared(GEMINI, history).body["contents"][2]["parts"]] == [
         *["functionResponse"] * 2,
         "text",
     ]
@@ -114,19 +108,13 @@ def test_h4_blocks_go_back_in_order():
         {"type": "tool_use", "id": "b", "name": "f", "input": {}},
     ]
     turn = turn_from(MESSAGES, HttpReply.json({"content": blocks, "stop_reason": "tool_use"}))
-    assert (
-        prepared(MESSAGES, [ASK, turn, result("a"), result("b")]).body["messages"][1]["content"]
-        == blocks
-    )
+    assert prepared(MESSAGES, [ASK, turn, result("a"), result("b")]).body["messages"][1]["content"] == blocks
 
 
 def test_h5_reasoning_returns_only_to_its_maker():
     history = [ASK, turn_from(XAI_RESPONSES), result("call_a")]
     away, back = prepared(RESPONSES, history), prepared(XAI_RESPONSES, history)
-    assert ("c2ln" in json.dumps(away.body), warned(away)) == (
-        False,
-        {("dropped_reasoning", "messages")},
-    )
+    assert ("c2ln" in json.dumps(away.body), warned(away)) == (False, {("dropped_reasoning", "messages")})
     assert ("c2ln" in json.dumps(back.body), warned(back)) == (True, set())
 
 
@@ -139,13 +127,9 @@ def test_h5_compatible_hosts_do_not_share_turns():
 
 
 @every_route
-@pytest.mark.parametrize(
-    "edit", [{"content": "New"}, {"tool_calls": [replace(PARIS, arguments={"city": "New"})]}]
-)
+@pytest.mark.parametrize("edit", [{"content": "New"}, {"tool_calls": [replace(PARIS, arguments={"city": "New"})]}])
 def test_an_edited_turn_never_resends_its_old_form(route, edit):
-    sent = json.dumps(
-        prepared(route, [ASK, replace(turn_from(route), **edit), result("call_a")]).body
-    )
+    sent = json.dumps(prepared(route, [ASK, replace(turn_from(route), **edit), result("call_a")]).body)
     assert "New" in sent
     assert ("Let me look" if "content" in edit else "Paris") not in sent
 
@@ -157,10 +141,13 @@ def test_h6_only_an_unsigned_first_call_gets_the_placeholder():
     assert contents[3]["parts"][-1]["thoughtSignature"] == "c2ln00000001"
 
 
-def test_h7_reasoning_that_nothing_follows_is_left_out():
-    cut = turn_from(RESPONSES, Reply(reasoning="Hm", stop="max_tokens"))
-    request = prepared(RESPONSES, [ASK, cut, ASK])
-    assert (len(request.body["input"]), warned(request)) == (2, {("dropped_reasoning", "messages")})
+@pytest.mark.parametrize("route", [RESPONSES, CHAT, MESSAGES], ids=str)
+@pytest.mark.parametrize("withheld", [[], [PARIS]])
+def test_h7_reasoning_that_nothing_follows_is_left_out(route, withheld):
+    cut = turn_from(route, Reply("", withheld, reasoning="Hm", stop="max_tokens"))
+    request = prepared(route, [ASK, cut, ASK])
+    assert request.body == prepared(route, [ASK, ASK]).body
+    assert ("dropped_reasoning", "messages") in warned(request)
 
 
 @pytest.mark.parametrize("encrypted", [{}, {"encrypted_content": "e"}])
@@ -168,9 +155,7 @@ def test_h8_without_store_a_bare_reasoning_id_is_never_sent(encrypted):
     reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], **encrypted}
     text = {"type": "message", "id": "msg_1", "role": "assistant", "phase": "final_answer"}
     text["content"] = [{"type": "output_text", "text": "Hello"}]
-    turn = turn_from(
-        RESPONSES, HttpReply.json({"status": "completed", "output": [reasoning, text]})
-    )
+    turn = turn_from(RESPONSES, HttpReply.json({"status": "completed", "output": [reasoning, text]}))
     assert prepared(RESPONSES, [ASK, turn, ASK]).body["input"][1:3] == [reasoning, text]
     body = prepared(RESPONSES, [ASK, turn, ASK], extensions={"store": False}).body
     assert body["include"] == ["reasoning.encrypted_content"]
@@ -181,11 +166,7 @@ def test_h8_without_store_a_bare_reasoning_id_is_never_sent(encrypted):
 def test_h9_compatible_reasoning_is_read_and_echoed(field):
     call = {"id": "", "function": {"name": "f", "arguments": "null"}}
     choice = {"message": {field: "Hm", "tool_calls": [call]}, "finish_reason": "stop"}
-    llm, _ = offline(
-        Route("", "compatible/m", "chat"),
-        HttpReply.json({"choices": [choice]}),
-        base_url="http://h/v1",
-    )
+    llm, _ = offline(Route("", "compatible/m", "chat"), HttpReply.json({"choices": [choice]}), base_url="http://h/v1")
     first = llm.generate("Hi")
     body = llm.prepare([ASK, first.message, result(first.tool_calls[0].id)]).body
     assert first.reasoning == body["messages"][1][field] == "Hm"
@@ -232,26 +213,16 @@ def test_h15_a_lone_surrogate_is_replaced(route):
 
 
 def test_a_final_assistant_turn_is_a_prefill_only_where_that_works():
-    history = [ASK, Message("assistant", "Once")]
-    assert (
-        prepared(MESSAGES, history, model="claude-haiku-4-5").body["messages"][-1]["role"]
-        == "assistant"
-    )
-    assert (
-        prepared(MESSAGES, history, model="claude-opus-4-6").body["messages"][-1]["role"] == "user"
-    )
+    history = [ASK, Message("assistant", "Once ")]
+    assert prepared(MESSAGES, history, model="claude-haiku-4-5").body["messages"][-1]["content"][0]["text"] == "Once"
+    assert prepared(MESSAGES, history, model="claude-opus-4-6").body["messages"][-1]["role"] == "user"
     assert prepared(GEMINI, history).body["contents"][-1]["role"] == "user"
 
 
 def test_a_thinking_budget_waits_for_the_end_of_a_foreign_tool_turn():
-    history, fields = (
-        [ASK, turn_from(CHAT), result("call_a")],
-        {"model": "claude-haiku-4-5", "reasoning": "low"},
-    )
+    history, fields = ([ASK, turn_from(CHAT), result("call_a")], {"model": "claude-haiku-4-5", "reasoning": "low"})
     assert "thinking" not in prepared(MESSAGES, history, **fields).body
-    assert (
-        "thinking" in prepared(MESSAGES, [*history, Message("assistant", "Ok"), ASK], **fields).body
-    )
+    assert "thinking" in prepared(MESSAGES, [*history, Message("assistant", "Ok"), ASK], **fields).body
 
 
 ids = st.sampled_from(["a", "b", "call_a", "ls:0", "", "é" * 70])
@@ -278,9 +249,7 @@ def test_any_history_is_accepted_and_left_unchanged(route, history, position):
     own = [
         m
         for m in history
-        if m.raw_content
-        and route.name.startswith(m.raw_content["issuer"])
-        and m.raw_content["api"] == route.api
+        if m.raw_content and route.name.startswith(m.raw_content["issuer"]) and m.raw_content["api"] == route.api
     ]
     assert json.dumps(body).count(FULL.reasoning) == len(own)
     assert json.dumps(body).count("c2ln00000001") == (0 if route.api == "chat" else len(own))

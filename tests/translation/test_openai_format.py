@@ -19,18 +19,11 @@ DICTS = [
         "content": [
             {"type": "text", "text": "Look."},
             {"type": "image_url", "image_url": {"url": data_url("image/png", PNG)}},
-            {
-                "type": "file",
-                "file": {"filename": "a.pdf", "file_data": data_url("application/pdf", PDF)},
-            },
+            {"type": "file", "file": {"filename": "a.pdf", "file_data": data_url("application/pdf", PDF)}},
             {"type": "file", "file": {"file_id": "f1"}},
         ],
     },
-    {
-        "role": "assistant",
-        "content": None,
-        "tool_calls": [{"id": "call_a", "type": "function", "function": CALL}],
-    },
+    {"role": "assistant", "content": None, "tool_calls": [{"id": "call_a", "type": "function", "function": CALL}]},
     {"role": "tool", "content": "Sunny", "tool_call_id": "call_a"},
 ]
 
@@ -59,9 +52,7 @@ def test_an_imported_url_is_never_read_as_a_path(tmp_path):
         pw.from_openai([{"role": "user", "content": [part]}])
 
 
-@pytest.mark.parametrize(
-    "item", ["Hi", {"content": "Hi"}, {"role": "user", "content": [{"type": "x", "x": 1}]}]
-)
+@pytest.mark.parametrize("item", ["Hi", {"content": "Hi"}, {"role": "user", "content": [{"type": "x", "x": 1}]}])
 def test_a_wrong_item_is_named_by_position(item):
     with pytest.raises(pw.InvalidRequestError, match="Item 1"):
         pw.from_openai([DICTS[0], item])

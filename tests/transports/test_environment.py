@@ -52,9 +52,7 @@ def test_a_certificate_is_trusted_only_when_the_environment_says(face, tls, monk
     with pytest.raises(pw.ConnectionFailedError, match="SSL_CERT_FILE") as caught:
         face(face.provider(CHAT, server=tls).generate("Hi"))
     assert len(caught.value.attempts) == 1
-    assert (
-        face(face.provider(CHAT, "Own", server=tls, ssl_context=own).generate("Hi")).text == "Own"
-    )
+    assert face(face.provider(CHAT, "Own", server=tls, ssl_context=own).generate("Hi")).text == "Own"
 
 
 @pytest.mark.parametrize("fault", ["stall", "reset"])

@@ -5,6 +5,7 @@ import gc
 import gzip
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -26,11 +27,7 @@ def echo(request):
 
 def test_l1_one_connection_serves_calls_streams_and_errors(face):
     llm = face.provider(CHAT, "a", Reply(fault="rate_limit"), "b", "c")
-    texts = [
-        face(llm.generate("Hi")).text,
-        face(llm.stream("Hi")).text,
-        face(llm.stream("Hi")).text,
-    ]
+    texts = [face(llm.generate("Hi")).text, face(llm.stream("Hi")).text, face(llm.stream("Hi")).text]
     assert (texts, face.server.connections) == (["a", "b", "c"], 1)
     face(llm.aclose() if face.is_async else llm.close())
     eventually(lambda: face.server.open_connections == 0)
@@ -155,11 +152,36 @@ def test_unclosed_providers_exit_without_warnings(server):
 
 def test_a_compressed_reply_is_read_and_a_bomb_refused(face):
     whole = render(Reply("Small"), "chat", stream=False).body
-    replies = [
-        HttpReply(gzip.compress(body), headers={"content-encoding": "gzip"})
-        for body in (whole, b" " * 2**25)
-    ]
+    replies = [HttpReply(gzip.compress(body), headers={"content-encoding": "gzip"}) for body in (whole, b" " * 2**25)]
     llm = face.provider(CHAT, *replies, max_response_bytes=2**20)
     assert face(llm.generate("Hi")).text == "Small"
     with pytest.raises(pw.ResponseTooLargeError):
         face(llm.generate("Hi"))
+
+
+def test_a_provider_dropped_in_a_loop_that_is_closed_by_hand_gives_no_warning(server):
+    code = """
+async def main():
+    await polywire.get_async_provider("openai/m", **options).generate("a")
+loop = asyncio.new_event_loop()
+loop.run_until_complete(main())
+loop.close()
+"""
+    run_program(server, code)
+    assert len(server.requests) == 1
+
+
+def test_an_interim_response_is_skipped(face):
+    whole = render(Reply("Final"), "chat", stream=False).body
+
+    def answer():
+        with listener.accept()[0] as sock:
+            sock.sendall(b"HTTP/1.1 103 Early Hints\r\nlink: </a>\r\n\r\nHTTP/1.0 200 OK\r\n\r\n" + whole)
+            sock.shutdown(socket.SHUT_WR)
+            while sock.recv(65536):
+                pass
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer).start()
+        llm = face.provider(CHAT, base_url=f"http://127.0.0.1:{listener.getsockname()[1]}")
+        assert face(llm.generate("Hi")).text == "Final"

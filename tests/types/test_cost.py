@@ -22,10 +22,7 @@ def with_usage(route, model, usage):
 
 def test_u5_long_context_and_cache_tiers_count():
     usage = {"input_tokens": 100_000, "cache_read_input_tokens": 100_000, "output_tokens": 100_000}
-    usage |= {
-        "cache_creation_input_tokens": 200_000,
-        "cache_creation": {"ephemeral_1h_input_tokens": 100_000},
-    }
+    usage |= {"cache_creation_input_tokens": 200_000, "cache_creation": {"ephemeral_1h_input_tokens": 100_000}}
     rates = genai_prices.calc_price(genai_prices.Usage(), "claude-sonnet-4-5").model_price
     kinds = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
     expected = sum(getattr(rates, f"{kind}_mtok").tiers[-1].price for kind in kinds) / 10
@@ -34,11 +31,7 @@ def test_u5_long_context_and_cache_tiers_count():
 
 @pytest.mark.parametrize(
     ("provider", "model", "usage"),
-    [
-        ("openai", "unlisted", Usage(1, 1)),
-        ("compatible", "gpt-4o", Usage(1, 1)),
-        ("openai", "gpt-4o", Usage()),
-    ],
+    [("openai", "unlisted", Usage(1, 1)), ("compatible", "gpt-4o", Usage(1, 1)), ("openai", "gpt-4o", Usage())],
 )
 def test_u5_unknown_is_none(provider, model, usage):
     assert Charge(provider, model, usage).cost is None

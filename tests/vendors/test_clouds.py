@@ -29,12 +29,7 @@ AT_VERTEX = "projects/p1/locations/europe-west4/publishers"
             "r.example/openai/v1/chat/completions",
             "api-key",
         ),
-        (
-            "azure/claude-x",
-            {"resource": "r"},
-            "r.services.ai.azure.com/anthropic/v1/messages",
-            "x-api-key",
-        ),
+        ("azure/claude-x", {"resource": "r"}, "r.services.ai.azure.com/anthropic/v1/messages", "x-api-key"),
         (
             "azure/mine",
             {"resource": "r", "api": "messages"},
@@ -88,9 +83,7 @@ def test_a_missing_or_odd_place_is_refused(name, options, words):
 
 
 def cloud(face, name, *steps, **options):
-    llm = face.provider(
-        Route("", name, None), *steps, base_url=face.server.url, **{"api_key": None, **options}
-    )
+    llm = face.provider(Route("", name, None), *steps, base_url=face.server.url, **{"api_key": None, **options})
     face.routes.clear()
     return llm
 
@@ -106,9 +99,7 @@ def test_a_key_function_is_asked_for_each_attempt_and_never_echoed(face, awaited
         return blocking()
 
     echo = HttpReply.json({"error": "expiring-token-2 is stale"}, 401)
-    llm = face.provider(
-        CHAT, Reply(fault="overload"), echo, api_key=awaiting if awaited else blocking
-    )
+    llm = face.provider(CHAT, Reply(fault="overload"), echo, api_key=awaiting if awaited else blocking)
     with pytest.raises(pw.AuthenticationError, match=r"\*\*\* is stale"):
         face(llm.generate("Hi"))
     assert [r.headers["authorization"][-1] for r in face.server.requests] == ["1", "2"]
@@ -125,10 +116,7 @@ def test_azure_takes_an_entra_credential(face):
             return AccessToken(f"for-{scopes[0]}", int(time.time()) + 3600)
 
     assert face(cloud(face, "azure/mine", "Hi", credentials=Entra()).stream("Hi")).text == "Hi"
-    assert (
-        face.server.requests[0].headers["authorization"]
-        == "Bearer for-https://ai.azure.com/.default"
-    )
+    assert face.server.requests[0].headers["authorization"] == "Bearer for-https://ai.azure.com/.default"
 
 
 def test_vertex_refreshes_once_and_off_the_event_loop(face):
@@ -140,55 +128,31 @@ def test_vertex_refreshes_once_and_off_the_event_loop(face):
             self.token = "fresh-token"
 
     llm = cloud(
-        face,
-        "vertex/gemini-3-flash",
-        "Hi",
-        HttpReply.json({"totalTokens": 2}),
-        credentials=Expired(),
-        **GOOGLE,
+        face, "vertex/gemini-3-flash", "Hi", HttpReply.json({"totalTokens": 2}), credentials=Expired(), **GOOGLE
     )
     assert face(llm.stream("Hi", tools=[WEATHER])).text == "Hi"
     assert face(llm.count_tokens("Hi")) == 2
     streamed, counted = face.server.requests
-    assert streamed.body["toolConfig"] == {
-        "functionCallingConfig": {"streamFunctionCallArguments": True}
-    }
-    assert (counted.headers["authorization"], list(counted.body)) == (
-        "Bearer fresh-token",
-        ["contents"],
-    )
+    assert streamed.body["toolConfig"] == {"functionCallingConfig": {"streamFunctionCallArguments": True}}
+    assert (counted.headers["authorization"], list(counted.body)) == ("Bearer fresh-token", ["contents"])
     assert [thread is threading.main_thread() for thread in refreshed_in] == [not face.is_async]
 
 
 def test_claude_on_vertex_names_its_version_in_the_body(face):
-    assert (
-        face(
-            cloud(face, "vertex/claude-x", "Hi", api_key=KEY, **GOOGLE).stream("Hi", temperature=0)
-        ).text
-        == "Hi"
-    )
+    assert face(cloud(face, "vertex/claude-x", "Hi", api_key=KEY, **GOOGLE).stream("Hi", temperature=0)).text == "Hi"
     (request,) = face.server.requests
     assert request.path.endswith("/claude-x:streamRawPredict")
-    assert (request.body["anthropic_version"], request.body["temperature"]) == (
-        "vertex-2023-10-16",
-        0,
-    )
+    assert (request.body["anthropic_version"], request.body["temperature"]) == ("vertex-2023-10-16", 0)
     assert "model" not in request.body
 
 
 def test_bedrock_signs_what_is_really_sent(face):
     credentials = Credentials("AKIDMADEUP", "made-up-secret", "made-up-session")
-    face(
-        cloud(
-            face, "bedrock/anthropic.claude-x", "Hi", credentials=credentials, region="us-east-1"
-        ).generate("é")
-    )
+    face(cloud(face, "bedrock/anthropic.claude-x", "Hi", credentials=credentials, region="us-east-1").generate("é"))
     (seen,) = face.server.requests
     signed = {name: seen.headers[name] for name in ("host", "x-amz-date", "x-amz-security-token")}
     request = AWSRequest("POST", face.server.url + seen.path, signed, seen.data)
     request.context["timestamp"] = seen.headers["x-amz-date"]
     auth = SigV4Auth(credentials, "bedrock-mantle", "us-east-1")
-    signature = auth.signature(
-        auth.string_to_sign(request, auth.canonical_request(request)), request
-    )
+    signature = auth.signature(auth.string_to_sign(request, auth.canonical_request(request)), request)
     assert seen.headers["authorization"].endswith(f"Signature={signature}")

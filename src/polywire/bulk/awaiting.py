@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from itertools import islice
 
 from ..drivers.awaiting import run
-from ..errors import PolywireError
 from ..flows.effects import Flow
 from ..types import GenerateResult
 from .run import Bulk
@@ -28,9 +27,10 @@ async def results(bulk: Bulk) -> AsyncGenerator[GenerateResult, None]:
             while begun:
                 yield bulk.deliver(await begun.popleft())
                 begun += islice(tasks, 1)
-        except PolywireError:
-            # Requests in flight are paid for, so they finish and reach the checkpoint.
-            await asyncio.gather(*begun)
+        except (Exception, GeneratorExit):
+            bulk.stop()
+            if bulk.keeps_answers:
+                await asyncio.gather(*begun, return_exceptions=True)
             raise
         finally:
             for task in begun:

@@ -16,12 +16,17 @@ def results(bulk: Bulk) -> Generator[GenerateResult, None, None]:
     with ExitStack() as stack:
         bulk.open(stack)
         pool = ThreadPoolExecutor(bulk.concurrency, "polywire-map")
-        # Requests in flight are paid for, so they finish and reach the checkpoint.
         stack.callback(pool.shutdown, cancel_futures=True)
-        stack.callback(bulk.stop)
+        stack.callback(bulk.abort)
         futures = (pool.submit(copy_context().run, run, flow) for flow in bulk.flows())
         begun = deque(islice(futures, bulk.window))
-        while begun:
-            yield bulk.deliver(begun.popleft().result())
-            begun += islice(futures, 1)
+        try:
+            while begun:
+                yield bulk.deliver(begun.popleft().result())
+                begun += islice(futures, 1)
+        except (Exception, GeneratorExit):
+            bulk.stop()
+            if bulk.keeps_answers:
+                pool.shutdown(cancel_futures=True)
+            raise
     bulk.finish()

@@ -14,17 +14,7 @@ import msgspec
 
 from ..errors import StorageError
 from ..translation.settings import definition_of
-from ..types import (
-    Charge,
-    Citation,
-    GenerateRequest,
-    GenerateResult,
-    Json,
-    Loss,
-    StopReason,
-    ToolCall,
-    Usage,
-)
+from ..types import Charge, Citation, GenerateRequest, GenerateResult, Json, Loss, StopReason, ToolCall, Usage
 from ..types.stored import Stored, StoredMessage
 from ..wire import jsonio
 
@@ -58,11 +48,7 @@ class _Answer(Stored):
 
 def fingerprint(target: object, request: GenerateRequest, schema: Json | None) -> bytes:
     """Of what is set, so that a request field added later does not change it."""
-    fields = {
-        name: value
-        for name, value in msgspec.structs.asdict(request).items()
-        if value not in (None, (), [])
-    }
+    fields = {name: value for name, value in msgspec.structs.asdict(request).items() if value not in (None, (), [])}
     fields.pop("extra_headers", None)
     fields["messages"] = [StoredMessage.of(message) for message in request.messages]
     fields["tools"] = [definition_of(tool) for tool in request.tools]
@@ -76,9 +62,7 @@ class Checkpoint:
         with self._translating():
             # SQLite would make a new file readable by all, and it holds the answers.
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-            self._db = sqlite3.connect(
-                os.path.abspath(path), 0, isolation_level=None, check_same_thread=False
-            )
+            self._db = sqlite3.connect(os.path.abspath(path), 0, isolation_level=None, check_same_thread=False)
             try:
                 self._open()
             except BaseException:
@@ -87,9 +71,7 @@ class Checkpoint:
 
     def get(self, position: int, request: bytes) -> GenerateResult | None:
         with self._translating():
-            row = self._db.execute(
-                "SELECT request, answer FROM answers WHERE position = ?", [position]
-            ).fetchone()
+            row = self._db.execute("SELECT request, answer FROM answers WHERE position = ?", [position]).fetchone()
             if row is None:
                 return None
             if row[0] != request:
@@ -97,9 +79,7 @@ class Checkpoint:
                     f"Item {position}, the model or a setting has changed since {self._name} was "
                     "written. Put it back, or use a new checkpoint."
                 )
-            result = GenerateResult(
-                **msgspec.structs.asdict(msgspec.json.decode(row[1], type=_Answer))
-            )
+            result = GenerateResult(**msgspec.structs.asdict(msgspec.json.decode(row[1], type=_Answer)))
         result.messages = [result.message]
         return result
 
@@ -117,8 +97,7 @@ class Checkpoint:
         db = self._db
         db.execute("PRAGMA locking_mode = EXCLUSIVE")
         application, version, size = (
-            db.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("application_id", "user_version", "schema_version")
+            db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version", "schema_version")
         )
         if size == 0 and application == 0:
             db.executescript(_CREATE)
@@ -126,9 +105,7 @@ class Checkpoint:
             raise StorageError(f"{self._name} is not a polywire checkpoint.")
         elif version != VERSION:
             raise StorageError(f"{self._name} has format version {version}. Upgrade polywire.")
-        db.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN EXCLUSIVE; COMMIT;"
-        )
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN EXCLUSIVE; COMMIT;")
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -136,5 +113,5 @@ class Checkpoint:
             try:
                 yield
             except (sqlite3.Error, OSError, ValueError, TypeError) as error:
-                why = "another run is using it" if "locked" in str(error) else error
+                why = "another run is using it, or was left unclosed" if "locked" in str(error) else error
                 raise StorageError(f"Cannot use the checkpoint {self._name}: {why}.") from None

@@ -33,7 +33,7 @@ class Pacer:
         self._lock = threading.Lock()
         self._next_slot = self._tokens_paid_at = self._paused_until = self._slowed_at = monotonic()
         self._learned_gap = 0.0
-        self._answers_since_slowed = 0
+        self._passed_since_slowed = 0
         self._usual_output: float | None = None
         self._estimates: dict[Call, float] = {}
 
@@ -44,6 +44,7 @@ class Pacer:
             if self._paused_until > slot:
                 slot = self._reserve(0)
             if (wait := slot - monotonic()) <= 0:
+                self._passed_since_slowed += 1
                 call.deadline += monotonic() - arrived
                 return
             yield Sleep(min(wait, _NAP_SECONDS))
@@ -52,11 +53,12 @@ class Pacer:
     def slow_down(self, retry_after: float | None) -> None:
         with self._lock:
             now = monotonic()
+            self._passed_since_slowed -= 1
             if now >= self._paused_until:
                 # What got through since the last refusal is the best guess at what is allowed.
-                allowed = (now - self._slowed_at) / max(self._answers_since_slowed, 1)
+                allowed = (now - self._slowed_at) / max(self._passed_since_slowed, 1)
                 self._learned_gap = min(max(allowed, self._gap(now)) * 1.05, _LONGEST_GAP)
-                self._slowed_at, self._answers_since_slowed = now, 0
+                self._slowed_at, self._passed_since_slowed = now, 0
             pause = min(1.0 if retry_after is None else retry_after, LONGEST_SERVER_DELAY)
             self._paused_until = max(self._paused_until, now + max(pause, _CATCH_UP_SECONDS))
 
@@ -64,7 +66,6 @@ class Pacer:
         """Replaces a finished call's estimate by what it really used."""
         with self._lock:
             estimate = self._estimates.pop(call, 0)
-            self._answers_since_slowed += len(charges)
             if charges and all(charge.usage.total is not None for charge in charges):
                 used = sum(charge.usage.total or 0 for charge in charges)
                 self._tokens_paid_at += (used - estimate) * self._seconds_per_token
@@ -90,6 +91,6 @@ class Pacer:
             now = monotonic()
             earliest = max(now - _CATCH_UP_SECONDS, self._paused_until)
             slot = max(earliest, self._next_slot, self._tokens_paid_at)
-            self._next_slot = slot + self._gap(now)
+            self._next_slot = slot + self._gap(slot)
             self._tokens_paid_at = slot + tokens * self._seconds_per_token
             return slot

@@ -17,6 +17,7 @@ from ..errors import (
     PermissionDeniedError,
     PolywireError,
     QuotaError,
+    RateLimitError,
     StorageError,
 )
 from ..flows.call import Call
@@ -32,7 +33,7 @@ from .pacer import Pacer, Stopped
 _READ_AHEAD = 4
 _HOPELESS = (AuthenticationError, QuotaError, ConfigurationError)
 # One item can cause these, so they stop a run only when many come in a row.
-_SUSPECT = (NotFoundError, PermissionDeniedError, ConnectionFailedError, FallbackError)
+_SUSPECT = (NotFoundError, PermissionDeniedError, ConnectionFailedError, RateLimitError, FallbackError)
 _SUSPECTS_IN_A_ROW = 20
 
 
@@ -62,6 +63,7 @@ class Bulk:
         self._checkpoint: Checkpoint | None = None
         self._report: Callable[[MapProgress], object] | None = None
         self._totals = MapProgress(0, 0, Usage(), 0.0)
+        self._active: set[Call] = set()
         self._suspects = 0
         self._fatal: Exception | None = None
 
@@ -74,6 +76,16 @@ class Bulk:
 
     def stop(self) -> None:
         self._pacer.stopped = True
+
+    @property
+    def keeps_answers(self) -> bool:
+        """Whether requests in flight are worth finishing after the caller has left."""
+        return self._checkpoint is not None
+
+    def abort(self) -> None:
+        self.stop()
+        for call in list(self._active):
+            call.abort()
 
     def flows(self) -> Iterator[Flow[GenerateResult | None]]:
         """One flow for each item. It gives None if the run stopped before the item was sent."""
@@ -128,15 +140,15 @@ class Bulk:
                 try:
                     kept.parsed = shape.load(kept.parsed) if shape else None
                 except ValueError as error:
-                    raise StorageError(
-                        f"Item {position}'s kept answer is invalid: {error}"
-                    ) from None
+                    raise StorageError(f"Item {position}'s kept answer is invalid: {error}") from None
                 return kept
         call = self._new_call()
         call.pacer = self._pacer
+        self._active.add(call)
         try:
             result = yield from self._answer(call, request)
         finally:
+            self._active.discard(call)
             self._pacer.settle(call, call.charges)
         if checkpoint and result.error is None:
             checkpoint.put(position, mark, result, call.json_answer)

@@ -33,10 +33,7 @@ class BaseChat(Generic[Provider]):
     _needs_approval = False
 
     def __init__(
-        self,
-        llm: Provider,
-        messages: Sequence[Message | Mapping[str, Any]] = (),
-        **settings: Unpack[ChatFields],
+        self, llm: Provider, messages: Sequence[Message | Mapping[str, Any]] = (), **settings: Unpack[ChatFields]
     ) -> None:
         """`settings` apply to every turn: `system`, `tools`, `budget` and so on."""
         for name in settings:
@@ -70,9 +67,7 @@ class BaseChat(Generic[Provider]):
         stored = storage.StoredChat(
             "polywire.chat",
             self.system,
-            storage.StoredSettings(
-                **{name: settings.get(name) for name in storage.StoredSettings.__struct_fields__}
-            ),
+            storage.StoredSettings(**{name: settings.get(name) for name in storage.StoredSettings.__struct_fields__}),
             Toolbox(settings.get("tools", ()), settings.get("impls", ())).definitions,
             [StoredMessage.of(message) for message in self.messages],
             self.charges,
@@ -84,11 +79,7 @@ class BaseChat(Generic[Provider]):
     def from_dict(cls, data: Json, llm: Provider, **settings: Unpack[ChatFields]) -> Self:
         """`settings` replace the saved ones. Functions are not saved, so give `tools` again."""
         stored = from_plain(data, storage.StoredChat, storage.VERSION, "chat")
-        if (
-            stored.needs_approval
-            and "approve" not in settings
-            and settings.keys() & {"tools", "impls"}
-        ):
+        if stored.needs_approval and "approve" not in settings and settings.keys() & {"tools", "impls"}:
             raise ConfigurationError("This chat's tools needed approval. Pass `approve`, or None.")
         saved: Any = {name: v for name, v in asdict(stored.settings).items() if v is not None}
         saved |= {"system": stored.system, "tools": stored.tools, **settings}
@@ -101,9 +92,7 @@ class BaseChat(Generic[Provider]):
         write_json(path, self.to_dict())
 
     @classmethod
-    def load(
-        cls, path: str | os.PathLike[str], llm: Provider, **settings: Unpack[ChatFields]
-    ) -> Self:
+    def load(cls, path: str | os.PathLike[str], llm: Provider, **settings: Unpack[ChatFields]) -> Self:
         return cls.from_dict(read_json(path), llm, **settings)
 
     def _turn(
@@ -112,9 +101,7 @@ class BaseChat(Generic[Provider]):
         """The history grows only by whole steps, so a turn can fail or be dropped at any point."""
         llm = self.llm
         if not isinstance(llm, self._provider_type):
-            raise ConfigurationError(
-                f"{type(self).__name__} needs an {self._provider_type.__name__}."
-            )
+            raise ConfigurationError(f"{type(self).__name__} needs an {self._provider_type.__name__}.")
         if llm._endpoint.dialect.uses_server_state(fields.get("extensions")):
             raise InvalidRequestError("A chat holds its own history, so it takes no server state.")
         unsaved = _new_messages(said)

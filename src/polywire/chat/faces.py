@@ -23,9 +23,7 @@ class Chat(BaseChat[LLMProvider]):
         """`send`, as events."""
         return Stream(self._turn(content, fields, stream=True))
 
-    def extract(
-        self, content: Said, schema: type[T] | Schema, **fields: Unpack[StructuredFields]
-    ) -> T:
+    def extract(self, content: Said, schema: type[T] | Schema, **fields: Unpack[StructuredFields]) -> T:
         """`send`, for a validated value."""
         value: T = blocking.run(self._turn(content, fields, schema)).parsed
         return value
@@ -42,8 +40,6 @@ class AsyncChat(BaseChat[AsyncLLMProvider]):
     def stream(self, content: Said = None, **fields: Unpack[ToolFields]) -> AsyncStream:
         return AsyncStream(self._turn(content, fields, stream=True))
 
-    async def extract(
-        self, content: Said, schema: type[T] | Schema, **fields: Unpack[StructuredFields]
-    ) -> T:
+    async def extract(self, content: Said, schema: type[T] | Schema, **fields: Unpack[StructuredFields]) -> T:
         value: T = (await awaiting.run(self._turn(content, fields, schema))).parsed
         return value

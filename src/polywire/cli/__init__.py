@@ -17,9 +17,7 @@ from .map import map_prompts
 from .small import models, tokens, upload
 from .verify import verify
 
-_COMMANDS = {
-    command.name: command for command in (chat, map_prompts, models, tokens, upload, verify)
-}
+_COMMANDS = {command.name: command for command in (chat, map_prompts, models, tokens, upload, verify)}
 ask.epilog = "\b\nOther commands, each with its own --help:\n" + "\n".join(
     f"  polywire {name:<8}{command.get_short_help_str(60)}" for name, command in _COMMANDS.items()
 )

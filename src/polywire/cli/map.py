@@ -11,14 +11,7 @@ import click
 
 from ..errors import InvalidRequestError, PolywireError
 from . import terminal
-from .options import (
-    connect,
-    provider_options,
-    read_schema,
-    request_fields,
-    request_options,
-    schema_option,
-)
+from .options import connect, provider_options, read_schema, request_fields, request_options, schema_option
 
 if TYPE_CHECKING:
     from ..types import GenerateRequest
@@ -44,9 +37,7 @@ def map_prompts(source: str, output: str, **options: Any) -> int:
     checkpoint, draft = f"{output}.checkpoint", f"{output}.partial"
     if not os.path.isfile(source):
         raise click.UsageError("PROMPTS is read more than once, so it must be a regular file.")
-    if os.path.exists(output) and (
-        os.path.samefile(source, output) or not os.path.exists(checkpoint)
-    ):
+    if os.path.exists(output) and (os.path.samefile(source, output) or not os.path.exists(checkpoint)):
         raise click.UsageError(f"{output!r} exists. Remove it, or choose another name.")
     schema = read_schema(options["schema"]) if options["schema"] else None
     prompts = _Prompts(source, request_fields(options))
@@ -66,10 +57,7 @@ def map_prompts(source: str, output: str, **options: Any) -> int:
         answers = chain([next(results)], results)
         with closing(results), open(draft, "w", encoding="utf-8") as file:
             for result, (labels, _) in zip(answers, prompts.lines(), strict=True):
-                unfinished += bool(result.error) or result.stop_reason not in (
-                    "end",
-                    "stop_sequence",
-                )
+                unfinished += bool(result.error) or result.stop_reason not in ("end", "stop_sequence")
                 print(terminal.json_text(labels | terminal.result_fields(result)), file=file)
     os.replace(draft, output)
     if unfinished:

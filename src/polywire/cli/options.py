@@ -39,10 +39,7 @@ address_options = _together(
     click.option("--timeout", type=float, metavar="SECONDS", help="The longest wait for progress."),
 )
 provider_options = _together(
-    click.option(
-        "-m", "--model", envvar="POLYWIRE_MODEL", show_envvar=True, metavar="VENDOR/MODEL"
-    ),
-    address_options,
+    click.option("-m", "--model", envvar="POLYWIRE_MODEL", show_envvar=True, metavar="VENDOR/MODEL"), address_options
 )
 request_options = _together(
     click.option("-s", "--system", help="The system prompt."),
@@ -102,9 +99,7 @@ def user_message(prompt: Sequence[str], attachments: Sequence[str]) -> Message:
 
     text = "\n\n".join(filter(None, [terminal.piped_text().strip("\n"), " ".join(prompt)]))
     if not (text.strip() or attachments):
-        raise click.UsageError(
-            'Give a prompt, as in: polywire -m vendor/model "Hello". See --help.'
-        )
+        raise click.UsageError('Give a prompt, as in: polywire -m vendor/model "Hello". See --help.')
     return Message("user", [*map(_attachment, attachments), text])
 
 

@@ -108,6 +108,4 @@ def piped_text() -> str:
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise click.UsageError(
-            "The piped input is not UTF-8 text. Attach a file with -a."
-        ) from None
+        raise click.UsageError("The piped input is not UTF-8 text. Attach a file with -a.") from None

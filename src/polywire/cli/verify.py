@@ -83,9 +83,7 @@ def _use_tools(llm: LLMProvider) -> GenerateResult:
 
 def _structured_output(llm: LLMProvider) -> GenerateResult:
     schema = {"type": "object", "properties": {"age": {"type": "integer"}}, "required": ["age"]}
-    return llm.structured_result(
-        "Extract as JSON: Ada is 36.", schema, max_tokens=_MAX_TOKENS
-    ).result
+    return llm.structured_result("Extract as JSON: Ada is 36.", schema, max_tokens=_MAX_TOKENS).result
 
 
 def _upload_file(llm: LLMProvider) -> None:

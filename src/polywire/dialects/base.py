@@ -9,18 +9,7 @@ from msgspec import Struct
 
 from ..quirks import Quirks
 from ..schema.adapt import Restore
-from ..types import (
-    Citation,
-    GenerateRequest,
-    Json,
-    Loss,
-    LossKind,
-    Message,
-    StopReason,
-    ToolCall,
-    ToolDef,
-    Usage,
-)
+from ..types import Citation, GenerateRequest, Json, Loss, LossKind, Message, StopReason, ToolCall, ToolDef, Usage
 from .decoder import StreamDecoder
 
 
@@ -89,6 +78,8 @@ class Dialect(Struct, frozen=True, kw_only=True):
     decoder: Callable[[], StreamDecoder]
     call_in: Callable[[Json], Json | None]
     """The client call that a block holds, if any."""
+    dangles: Callable[[Json], bool] = lambda block: False
+    """Whether the block is reasoning that the provider refuses at the end of a turn."""
     call_id_key: str = "id"
     names_stop_sequence: bool = False
     chain_key: str | None = None

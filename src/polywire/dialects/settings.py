@@ -13,9 +13,7 @@ def limit_search(draft: Draft, search: WebSearch, *supported: str) -> None:
         if getattr(search, name) is None or name in supported:
             continue
         if name.endswith("_domains"):
-            raise UnsupportedError(
-                f"This API's web search cannot enforce `{name}`. Remove it, or use one that can."
-            )
+            raise UnsupportedError(f"This API's web search cannot enforce `{name}`. Remove it, or use one that can.")
         draft.report("dropped_setting", name, "This API's web search has no such setting.")
 
 

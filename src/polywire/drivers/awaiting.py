@@ -3,6 +3,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from inspect import iscoroutinefunction
 from typing import Any
@@ -33,7 +34,9 @@ async def events(outcome: Outcome[Any]) -> AsyncGenerator[StreamEvent, None]:
             elif isinstance(effect, Run):
                 # The loop's own executor is small, and slow tools would starve its name lookups.
                 pool = pool or ThreadPoolExecutor(MAX_TOOL_THREADS, "polywire-tool")
-                await _run_jobs(effect.jobs, pool)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(effect.seconds):
+                        await _run_jobs(effect.jobs, pool)
             else:
                 broken = response = None
                 try:

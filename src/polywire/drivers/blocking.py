@@ -28,7 +28,7 @@ def events(outcome: Outcome[Any]) -> Generator[StreamEvent, None, None]:
             elif isinstance(effect, Emit):
                 yield from effect.events
             elif isinstance(effect, Run):
-                _run_jobs(effect.jobs)
+                _run_jobs(effect.jobs, effect.seconds)
             else:
                 broken = response = None
                 try:
@@ -51,15 +51,16 @@ def events(outcome: Outcome[Any]) -> Generator[StreamEvent, None, None]:
     outcome.value()
 
 
-def _run_jobs(jobs: Sequence[Job]) -> None:
-    if len(jobs) == 1:
+def _run_jobs(jobs: Sequence[Job], seconds: float | None) -> None:
+    if len(jobs) == 1 and seconds is None:
         _run_job(jobs[0])
         return
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor, wait
 
     pool = ThreadPoolExecutor(MAX_TOOL_THREADS, "polywire-tool")
     try:
-        for future in [pool.submit(copy_context().run, _run_job, job) for job in jobs]:
+        futures = [pool.submit(copy_context().run, _run_job, job) for job in jobs]
+        for future in wait(futures, seconds).done:
             future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

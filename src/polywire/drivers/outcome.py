@@ -36,7 +36,5 @@ class Outcome(Generic[T]):
         if self._error:
             raise self._error
         if not self.ended:
-            raise StreamInterruptedError(
-                "The stream has no result, because it was not read to its end."
-            )
+            raise StreamInterruptedError("The stream has no result, because it was not read to its end.")
         return self._value

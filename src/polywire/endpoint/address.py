@@ -40,9 +40,7 @@ def locate(vendor: Vendor, api: Api, version: str, options: Mapping[str, Any]) -
                 ways = "".join(f", or set {variable}" for variable in sources)
                 raise ConfigurationError(f"{vendor.name} needs a {name}. Pass {name}={ways}.")
             # In a host name or a path, a dot or a slash could send the key elsewhere.
-            if not re.fullmatch(
-                r"([\w.-]+:)?[\w-]+" if name == "project" else r"[\w-]+", place[name], re.A
-            ):
+            if not re.fullmatch(r"([\w.-]+:)?[\w-]+" if name == "project" else r"[\w-]+", place[name], re.A):
                 raise ConfigurationError(f"{place[name]!r} is not a valid {name}.")
         return template.format_map(place)
 
@@ -51,9 +49,7 @@ def locate(vendor: Vendor, api: Api, version: str, options: Mapping[str, Any]) -
     from_environment = None if options.get("resource") else first_set([vendor.url_env])
     url = options.get("base_url") or from_environment or (own and filled(own))
     if not url:
-        raise ConfigurationError(
-            f"{vendor.name} needs an address. Pass a `base_url` ending in /v1."
-        )
+        raise ConfigurationError(f"{vendor.name} needs an address. Pass a `base_url` ending in /v1.")
     base_url, host, query = _split(url)
     prefix = filled(api.prefix)
     # People also give a base URL with the start of the prefix on it, such as Anthropic's with /v1.

@@ -34,14 +34,10 @@ def authorization(
     key: Any = options.get("api_key")
     credentials = options.get("credentials")
     if credentials is not None and (key or not vendor.cloud):
-        raise ConfigurationError(
-            "`credentials` is for azure, vertex and bedrock, in place of a key."
-        )
+        raise ConfigurationError("`credentials` is for azure, vertex and bedrock, in place of a key.")
     if callable(key):
         header = "authorization" if vendor.cloud else api.key_header
-        return {}, Signer(
-            lambda request: options["api_key"](), partial(_key_headers, vendor, header)
-        )
+        return {}, Signer(lambda request: options["api_key"](), partial(_key_headers, vendor, header))
     if key is None and credentials is None:
         key = first_set(vendor.key_env)
         if key is None and (token := first_set([vendor.token_env])):
@@ -60,8 +56,7 @@ def authorization(
 def _key_headers(vendor: Vendor, header: str, key: object) -> dict[str, str]:
     if not (isinstance(key, str) and re.fullmatch(r"[\x21-\x7e]+", key.strip())):
         raise ConfigurationError(
-            f"The key for {vendor.name} is empty or holds spaces, line breaks or non-ASCII "
-            "characters. Copy it again."
+            f"The key for {vendor.name} is empty or holds spaces, line breaks or non-ASCII characters. Copy it again."
         )
     return {header: f"Bearer {key.strip()}" if header == "authorization" else key.strip()}
 
@@ -120,9 +115,7 @@ def _aws(credentials: Any, address: Address) -> _Sign:
 
     def sign(request: HttpRequest) -> Mapping[str, str]:
         signed = AWSRequest(request.method, request.url, data=request.body)
-        signer = SigV4Auth(
-            source.get_frozen_credentials(), "bedrock-mantle", address.place["region"]
-        )
+        signer = SigV4Auth(source.get_frozen_credentials(), "bedrock-mantle", address.place["region"])
         signer.add_auth(signed)
         return dict(signed.headers)
 

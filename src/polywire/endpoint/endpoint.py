@@ -47,17 +47,13 @@ class Endpoint:
 
         self._extensions = dict(options.get("extensions") or {})
         if "stream" in self._extensions or self.dialect.uses_server_state(self._extensions):
-            raise ConfigurationError(
-                "A provider's `extensions` cannot hold `stream` or server state."
-            )
+            raise ConfigurationError("A provider's `extensions` cannot hold `stream` or server state.")
         self.strict = options.get("strict", False)
         self.max_retries = options.get("max_retries", 2)
         self.max_event_bytes = options.get("max_event_bytes", 64 * 2**20)
         self.max_response_bytes = options.get("max_response_bytes", 256 * 2**20)
         self._timeout = options.get("timeout")
-        self.network = Network(
-            options.get("proxy"), options.get("ssl_context"), options.get("transport")
-        )
+        self.network = Network(options.get("proxy"), options.get("ssl_context"), options.get("transport"))
 
         own = {header: v for header, env in vendor.header_env.items() if (v := os.environ.get(env))}
         if api.version_header:
@@ -78,13 +74,9 @@ class Endpoint:
         raise InvalidRequestError(f"Name a model: get_provider('{self.name}/<model>'), or model=.")
 
     def extensions_for(self, request: GenerateRequest) -> Mapping[str, Any]:
-        return (
-            {**self._extensions, **request.extensions} if request.extensions else self._extensions
-        )
+        return {**self._extensions, **request.extensions} if request.extensions else self._extensions
 
-    def translate(
-        self, request: GenerateRequest, *, stream: bool, may_reshape: bool = False
-    ) -> tuple[Draft, Json]:
+    def translate(self, request: GenerateRequest, *, stream: bool, may_reshape: bool = False) -> tuple[Draft, Json]:
         model = self.model_for(request.model)
         draft = Draft(
             request=replace(request),
@@ -101,11 +93,7 @@ class Endpoint:
         return self.request("POST", self.dialect.path(draft), body, draft.request.extra_headers)
 
     def request(
-        self,
-        method: str,
-        target: str,
-        body: Json | None = None,
-        extra_headers: Mapping[str, str] | None = None,
+        self, method: str, target: str, body: Json | None = None, extra_headers: Mapping[str, str] | None = None
     ) -> HttpRequest:
         """`target` is a path under the API's root, or a whole URL that the provider gave us."""
         url = self.root + target if target.startswith("/") else target

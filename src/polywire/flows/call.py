@@ -14,6 +14,7 @@ from ..errors import PolywireError
 from ..hooks import Hooks
 from ..types import Attempt, Budget, Charge, GenerateResult, Loss, Message, ToolResult
 from ..types.cost import total_usage
+from ..wire.watchdog import Watchdog
 from .effects import Flow
 
 Recovery = Literal["raise", "restart", "continue"]
@@ -37,15 +38,14 @@ class Call:
     """Gets the new messages whenever they make a history that is fit to keep."""
 
     budget: Budget | None = None
+    watchdog: Watchdog | None = None
     pacer: Pacing | None = None
     json_answer: Any = None
     """A structured answer before it became the caller's type."""
     ledger: list[Charge] | None = None
     """A longer record of spending, such as a chat's, which the budget then applies to."""
 
-    def __init__(
-        self, *, stream: bool, deadline: float | None, recover: Recovery, hooks: Sequence[Hooks]
-    ) -> None:
+    def __init__(self, *, stream: bool, deadline: float | None, recover: Recovery, hooks: Sequence[Hooks]) -> None:
         self.hooks = hooks
         self.stream = stream
         self.recover = recover
@@ -60,6 +60,12 @@ class Call:
     @property
     def may_repeat(self) -> bool:
         return self.spoiled is None or self.recover == "restart"
+
+    def abort(self) -> None:
+        """Ends the call from another thread."""
+        self.deadline = 0.0
+        if self.watchdog:
+            self.watchdog.abort()
 
     def charge(self, charge: Charge) -> None:
         self.charges.append(charge)

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..dialects.decoder import StreamDecoder
 from ..endpoint import Endpoint
-from ..errors import (
-    ConnectionFailedError,
-    PolywireError,
-    ResponseTooLargeError,
-    StreamInterruptedError,
-)
+from ..errors import ConnectionFailedError, PolywireError, ResponseTooLargeError, StreamInterruptedError
 from ..types import ReasoningDelta, StreamEvent, TextDelta, ToolCallDelta
 from ..wire import failures, jsonio
 from ..wire.http import HttpRequest
 from ..wire.sse import EventSplitter
 from ..wire.watchdog import Watchdog
+
+if TYPE_CHECKING:
+    from .call import Call
 
 _MAX_ERROR_BYTES = 2**20
 # How long to wait, after a stream's last frame, for the end that lets its connection be reused.
@@ -29,10 +27,10 @@ class Exchange:
 
     is_stream = False
 
-    def __init__(self, endpoint: Endpoint, request: HttpRequest, deadline: float) -> None:
+    def __init__(self, endpoint: Endpoint, request: HttpRequest, call: Call) -> None:
         self.endpoint = endpoint
         self.request = request
-        self.watchdog = Watchdog(endpoint.timeout(stream=self.is_stream), deadline)
+        self.watchdog = call.watchdog = Watchdog(endpoint.timeout(stream=self.is_stream), call.deadline)
         self.status = 0
         self.headers: Mapping[str, str] = {}
         self.stopped = False
@@ -94,13 +92,9 @@ class StreamExchange(Exchange):
     is_stream = True
 
     def __init__(
-        self,
-        endpoint: Endpoint,
-        request: HttpRequest,
-        deadline: float,
-        resumes: StreamExchange | None = None,
+        self, endpoint: Endpoint, request: HttpRequest, call: Call, resumes: StreamExchange | None = None
     ) -> None:
-        super().__init__(endpoint, request, deadline)
+        super().__init__(endpoint, request, call)
         self.decoder: StreamDecoder = resumes.decoder if resumes else endpoint.dialect.decoder()
         self.delivered: list[StreamEvent] = resumes.delivered if resumes else []
         self._held_halves: dict[object, str] = resumes._held_halves if resumes else {}

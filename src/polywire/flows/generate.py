@@ -34,9 +34,7 @@ from .exchange import Exchange, StreamExchange
 from .retry import Retries, send
 
 
-def ask(
-    endpoint: Endpoint, request: GenerateRequest, call: Call, patience: float
-) -> Flow[GenerateResult]:
+def ask(endpoint: Endpoint, request: GenerateRequest, call: Call, patience: float) -> Flow[GenerateResult]:
     draft, body = endpoint.translate(request, stream=call.stream, may_reshape=call.may_reshape)
     call.current = endpoint, draft
     retries = Retries(endpoint, call, draft.model, patience)
@@ -48,9 +46,7 @@ def ask(
 def _observed(flow: Flow[GenerateResult], draft: Draft, retries: Retries) -> Flow[GenerateResult]:
     endpoint, hooks = retries.endpoint, retries.call.hooks
     request = replace(draft.request, extra_headers=None)  # They may hold a key.
-    info = RequestInfo(
-        endpoint.name, endpoint.api.dialect, draft.model, endpoint.base_url, draft.stream, request
-    )
+    info = RequestInfo(endpoint.name, endpoint.api.dialect, draft.model, endpoint.base_url, draft.stream, request)
     retries.on_retry = lambda error, delay: notify(hooks, "on_retry", info, error, delay)
     notify(hooks, "on_request", info)
     try:
@@ -64,15 +60,13 @@ def _observed(flow: Flow[GenerateResult], draft: Draft, retries: Retries) -> Flo
 
 
 class _Generation:
-    def __init__(
-        self, endpoint: Endpoint, draft: Draft, body: Json, call: Call, retries: Retries
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, draft: Draft, body: Json, call: Call, retries: Retries) -> None:
         self.endpoint, self.draft, self.call, self.retries = endpoint, draft, call, retries
         self.request = endpoint.generation(draft, body)
 
     def plain(self) -> Flow[GenerateResult]:
         self.call.check_budget(self.endpoint.name, self.draft.model)
-        exchange = Exchange(self.endpoint, self.request, self.call.deadline)
+        exchange = Exchange(self.endpoint, self.request, self.call)
         return send(exchange, lambda: self._result(exchange, exchange.json()))
 
     def streamed(self) -> Flow[GenerateResult]:
@@ -80,7 +74,7 @@ class _Generation:
         if (spoiled := self.call.spoiled) and spoiled.partial:
             self.call.spoiled = None
             yield Emit([Restart(spoiled, spoiled.partial.text)])
-        exchange = StreamExchange(self.endpoint, self.request, self.call.deadline)
+        exchange = StreamExchange(self.endpoint, self.request, self.call)
         while True:
             known = len(exchange.delivered)
             try:
@@ -97,7 +91,7 @@ class _Generation:
                 self.retries.note(error)
             yield Sleep(delay)
             request = self.endpoint.request("GET", path, None, self.draft.request.extra_headers)
-            exchange = StreamExchange(self.endpoint, request, self.call.deadline, exchange)
+            exchange = StreamExchange(self.endpoint, request, self.call, exchange)
         yield Emit(_closing_events(result, exchange.delivered))
         return result
 

@@ -30,9 +30,7 @@ class LoopOptions(TypedDict, total=False):
 class Loop:
     runs_calls = True
 
-    def __init__(
-        self, route: Route, request: GenerateRequest, call: Call, impls: Impls, options: LoopOptions
-    ) -> None:
+    def __init__(self, route: Route, request: GenerateRequest, call: Call, impls: Impls, options: LoopOptions) -> None:
         self.route, self.call = route, call
         self.max_rounds = options.get("max_rounds", 10)
         if not (isinstance(self.max_rounds, int) and self.max_rounds > 0):
@@ -77,10 +75,7 @@ class Loop:
         # A choice that forced every round would never let the model answer.
         choice = request.tool_choice if request.tool_choice in ("auto", "none") else None
         self.request = replace(
-            request,
-            messages=[*history, *replies],
-            tool_choice=choice,
-            extensions=extensions or None,
+            request, messages=[*history, *replies], tool_choice=choice, extensions=extensions or None
         )
 
     def _run_calls(self, result: GenerateResult) -> Flow[None]:
@@ -91,7 +86,8 @@ class Loop:
             self.call.tool_results += results
             self.call.commit()
 
-        yield from self.toolbox.run(result.tool_calls, record)
+        assert self.call.current
+        yield from self.toolbox.run(result.tool_calls, self.call.current[1], self.call.deadline, record)
         yield Emit([ToolResultEvent(one) for one in self.call.tool_results[known:]])
 
     def _carry_on(self, paused: GenerateResult) -> Flow[GenerateResult]:
@@ -102,9 +98,7 @@ class Loop:
         if fields := endpoint.dialect.continuation(paused.raw):
             request = replace(request, extensions={**(request.extensions or {}), **fields})
         else:
-            request = replace(
-                request, messages=[*request.messages, paused.message], tool_choice=None
-            )
+            request = replace(request, messages=[*request.messages, paused.message], tool_choice=None)
         with self.call.after(paused):
             rest = yield from take_turn(Route(endpoint), request, self.call)
         return joined(paused, rest, natively=True)

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any
 
 from ..endpoint import Endpoint
-from ..errors import AuthenticationError, OverloadedError, PolywireError, RateLimitError
+from ..errors import AuthenticationError, DeadlineError, OverloadedError, PolywireError, RateLimitError
 from ..types import Attempt
 from ..wire import failures, jsonio
 from ..wire.http import HttpRequest, secrets_in
@@ -17,7 +17,7 @@ from .exchange import Exchange
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 8.0
 LONGEST_SERVER_DELAY = 60.0
-_TRIES_WHEN_QUEUED = 30
+_MAX_TIMES_QUEUED = 30
 
 
 def log(message: str, *values: object) -> None:
@@ -34,14 +34,10 @@ class Retries:
     on_retry: Callable[[PolywireError, float], None] | None = None
 
     def __init__(
-        self,
-        endpoint: Endpoint,
-        call: Call,
-        model: str | None = None,
-        patience: float = LONGEST_SERVER_DELAY,
+        self, endpoint: Endpoint, call: Call, model: str | None = None, patience: float = LONGEST_SERVER_DELAY
     ) -> None:
         self.endpoint, self.call, self.model, self.patience = endpoint, call, model, patience
-        self.used = 0
+        self.used = self._queued = 0
 
     def run(self, attempt: Callable[[], Flow[T]]) -> Flow[T]:
         while True:
@@ -63,11 +59,13 @@ class Retries:
     def delay_after(self, error: PolywireError) -> float | None:
         """Uses up a try and says how long to wait for it. None means that we give up."""
         asked = error.retry_after
-        tries = self.endpoint.max_retries
-        if self.call.pacer and isinstance(error, RateLimitError):
-            self.call.pacer.slow_down(asked)
-            # A bulk run queues, unless there is a fallback to go to.
-            tries = _TRIES_WHEN_QUEUED if self.patience == LONGEST_SERVER_DELAY else tries
+        tries, pacer = self.endpoint.max_retries, self.call.pacer
+        if pacer and isinstance(error, RateLimitError) and not failures.can_never_fit(str(error)):
+            pacer.slow_down(asked)
+            # A bulk run queues behind its pacer, unless there is a fallback to go to.
+            if (asked or 0) <= self.patience == LONGEST_SERVER_DELAY and self._queued < _MAX_TIMES_QUEUED:
+                self._queued += 1
+                return self._announced(error, 0)
         if not error.retryable or self.used >= tries:
             return None
         if not (self.repeatable or isinstance(error, RateLimitError | OverloadedError)):
@@ -83,7 +81,10 @@ class Retries:
         if monotonic() + delay >= self.call.deadline:
             return None
         self.used += 1
-        log("Retry %d of %d in %.2f s. %s", self.used, tries, delay, error)
+        return self._announced(error, delay)
+
+    def _announced(self, error: PolywireError, delay: float) -> float:
+        log("Retrying in %.2f s. %s", delay, error)
         if self.on_retry:
             self.on_retry(error, delay)
         return delay
@@ -94,7 +95,9 @@ def send(exchange: Exchange, read: Callable[[], T]) -> Flow[T]:
     endpoint, request = exchange.endpoint, exchange.request
     if (signer := endpoint.signer) and endpoint.owns(request.url):
         try:
-            answer = yield from invoke(lambda: signer.obtain(request))
+            answer = yield from invoke(lambda: signer.obtain(request), exchange.watchdog.deadline)
+        except DeadlineError:
+            raise
         except Exception as problem:
             why = f"Could not get credentials for {endpoint.name}: {problem!r:.500}"
             raise AuthenticationError(why) from problem
@@ -113,25 +116,18 @@ def send(exchange: Exchange, read: Callable[[], T]) -> Flow[T]:
     raise error
 
 
-def fetch(
-    endpoint: Endpoint, request: HttpRequest, call: Call, read: Callable[[Any], T]
-) -> Flow[T]:
+def fetch(endpoint: Endpoint, request: HttpRequest, call: Call, read: Callable[[Any], T]) -> Flow[T]:
     """`perform`, for a reply that is one JSON object."""
     return perform(endpoint, request, call, lambda exchange: read(exchange.json()))
 
 
 def perform(
-    endpoint: Endpoint,
-    request: HttpRequest,
-    call: Call,
-    read: Callable[[Exchange], T],
-    *,
-    repeatable: bool = True,
+    endpoint: Endpoint, request: HttpRequest, call: Call, read: Callable[[Exchange], T], *, repeatable: bool = True
 ) -> Flow[T]:
     """Sends a request, with retries."""
 
     def attempt() -> Flow[T]:
-        exchange = Exchange(endpoint, request, call.deadline)
+        exchange = Exchange(endpoint, request, call)
         return send(exchange, lambda: read(exchange))
 
     retries = Retries(endpoint, call)

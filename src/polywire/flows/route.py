@@ -9,8 +9,12 @@ from msgspec.structs import replace
 
 from ..endpoint import Endpoint
 from ..errors import (
+    AuthenticationError,
     FallbackError,
+    InvalidRequestError,
     LossError,
+    NotFoundError,
+    PermissionDeniedError,
     PolywireError,
     QuotaError,
     UnsupportedError,
@@ -22,6 +26,7 @@ from .effects import Flow
 from .generate import ask
 from .retry import LONGEST_SERVER_DELAY, log
 
+_UNFIT = (UnsupportedError, LossError, AuthenticationError, PermissionDeniedError, NotFoundError)
 _REST_SECONDS, _LONGEST_REST = 30.0, 300.0
 # With somewhere else to go, a long wait is not worth it.
 _PATIENCE_WITH_A_FALLBACK = 5.0
@@ -65,23 +70,20 @@ class Route:
             if failures:
                 log("Falling back to %s. %s", endpoint, failures[-1][1])
                 notify(call.hooks, "on_fallback", failures[-1][1], str(endpoint))
-            patience = (
-                LONGEST_SERVER_DELAY if endpoint is endpoints[-1] else _PATIENCE_WITH_A_FALLBACK
-            )
+            patience = LONGEST_SERVER_DELAY if endpoint is endpoints[-1] else _PATIENCE_WITH_A_FALLBACK
             try:
                 result = yield from self._ask_one(endpoint, request, call, patience)
             except PolywireError as error:
                 if is_outage(error):
                     rest = min(max(error.retry_after or 0, _REST_SECONDS), _LONGEST_REST)
                     self._resting_until[endpoint] = monotonic() + rest
-                    if not call.may_repeat:
-                        raise
-                elif endpoint is not self.primary and isinstance(
-                    error, UnsupportedError | LossError
-                ):
-                    call.attempts.append(Attempt(endpoint.name, endpoint.model, error))
-                else:
+                # What is wrong with one fallback says nothing about the others, or about a primary that is untried.
+                kinds = _UNFIT if self.primary in dict(failures) else (*_UNFIT, InvalidRequestError)
+                is_unfit = endpoint is not self.primary and isinstance(error, kinds)
+                if not ((is_outage(error) or is_unfit) and call.may_repeat):
                     raise
+                if not error.attempts:  # It was refused before it was sent.
+                    call.attempts.append(Attempt(endpoint.name, endpoint.model, error))
                 failures.append((endpoint, error))
             else:
                 self._resting_until.pop(endpoint, None)
@@ -118,11 +120,7 @@ def _all_failed(failures: list[tuple[Endpoint, PolywireError]], call: Call) -> P
     causes = (f"\n- {endpoint} ({type(cause).__name__}) {cause}" for endpoint, cause in failures)
     error = FallbackError("Every target failed:" + "".join(causes))
     last = next(cause for _, cause in reversed(failures) if is_outage(cause))
-    error.status, error.request_id, error.retry_after = (
-        last.status,
-        last.request_id,
-        last.retry_after,
-    )
+    error.status, error.request_id, error.retry_after = (last.status, last.request_id, last.retry_after)
     error.retryable = any(cause.retryable for _, cause in failures)
     error.attempts = tuple(call.attempts)
     if partial := (call.spoiled or last).partial:

@@ -35,9 +35,7 @@ def structured(loop: Loop, shape: Shape, max_repairs: int) -> Flow[GenerateResul
             result.parsed = shape.load(call.json_answer)
             return result
         except (ValueError, RecursionError) as problem:
-            error = _holding(
-                result, InvalidOutputError(f"The answer is invalid: {problem!s:.1500}")
-            )
+            error = _holding(result, InvalidOutputError(f"The answer is invalid: {problem!s:.1500}"))
         if max_repairs <= 0:
             raise error
         max_repairs -= 1
@@ -49,9 +47,12 @@ def _json_in(text: str) -> Any:
     # A server that does not enforce the schema leaves the model free to add a code fence.
     fenced = re.fullmatch(r"```(?:json)?\n(.*)```", text.strip(), re.DOTALL)
     try:
-        return jsonio.loads(fenced[1] if fenced else text)
+        value = jsonio.loads(fenced[1] if fenced else text)
     except ValueError as error:
         raise ValueError(f"it is not JSON ({error})") from None
+    if jsonio.is_too_deep(value):
+        raise ValueError(f"it is nested over {jsonio.MAX_NESTING} levels deep")
+    return value
 
 
 def _require_finished(result: GenerateResult) -> None:

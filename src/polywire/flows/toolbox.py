@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -10,22 +11,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..errors import CallbackError, InvalidRequestError
+from ..dialects.base import Draft
+from ..errors import CallbackError, DeadlineError, InvalidRequestError
 from ..hooks import Hooks, observed
-from ..types import (
-    AnyTool,
-    FileRef,
-    Json,
-    Media,
-    Message,
-    Part,
-    Tool,
-    ToolCall,
-    ToolDef,
-    ToolResult,
-)
+from ..translation.content import fitted_content
+from ..types import AnyTool, FileRef, Json, Media, Message, Part, Tool, ToolCall, ToolDef, ToolResult
 from ..wire import jsonio
-from .effects import Flow, Job, Run, invoke
+from .effects import Flow, Job, invoke, run_jobs
 
 Impls = Mapping[str, Callable[..., Any]] | Sequence[Callable[..., Any] | Tool]
 Approve = Callable[[ToolCall], bool | str | Awaitable[bool | str]]
@@ -55,9 +47,7 @@ class Toolbox:
         for tool in declared:
             if not isinstance(tool, ToolDef):
                 self._add(None, tool)
-        for name, tool in (
-            impls.items() if isinstance(impls, Mapping) else ((None, t) for t in impls)
-        ):
+        for name, tool in impls.items() if isinstance(impls, Mapping) else ((None, t) for t in impls):
             self._add(name, tool)
 
     @property
@@ -71,9 +61,9 @@ class Toolbox:
         if isinstance(tool, Tool):
             definition = replace(tool.definition, name=name or tool.definition.name)
             self.definitions.append(definition)
-            entry = _Entry(function, partial(_checked_against, definition))
+            entry = _Entry(function, partial(_checked_against, definition, function))
         elif declared := self._given.get(name or getattr(function, "__name__", "")):
-            definition, entry = declared, _Entry(function, partial(_checked_against, declared))
+            definition, entry = declared, _Entry(function, partial(_checked_against, declared, function))
         else:
             from ..schema.functions import signature_of
 
@@ -86,20 +76,20 @@ class Toolbox:
         self._entries[definition.name] = entry
 
     def run(
-        self, calls: Sequence[ToolCall], record: Callable[[list[ToolResult]], None]
+        self, calls: Sequence[ToolCall], draft: Draft, deadline: float, record: Callable[[list[ToolResult]], None]
     ) -> Flow[None]:
-        """Calls `record` once if any call was dealt with, even when the run is interrupted."""
+        """Once the calls are approved, `record` is called even if the run is interrupted."""
         plans: list[Job | ToolResult] = []
         for call in calls:
-            plans.append((yield from self._plan(call)))
+            plans.append((yield from self._plan(call, deadline)))
         jobs = [plan for plan in plans if isinstance(plan, Job)]
         try:
             for batch in [jobs] if self._parallel and jobs else [[job] for job in jobs]:
-                yield Run(batch)
+                yield from run_jobs(batch, deadline)
         finally:
-            record([_outcome(call, plan) for call, plan in zip(calls, plans, strict=True)])
+            record([_outcome(call, plan, draft) for call, plan in zip(calls, plans, strict=True)])
 
-    def _plan(self, call: ToolCall) -> Flow[Job | ToolResult]:
+    def _plan(self, call: ToolCall, deadline: float) -> Flow[Job | ToolResult]:
         entry = self._entries.get(call.name)
         if entry is None:
             known = ", ".join(self._entries) or "none"
@@ -113,7 +103,9 @@ class Toolbox:
             return _failed(call, f"Invalid arguments: {error}", error)
         if self._approve:
             try:
-                verdict = yield from invoke(partial(self._approve, call))
+                verdict = yield from invoke(partial(self._approve, call), deadline)
+            except DeadlineError:
+                raise
             except Exception as error:
                 raise CallbackError(f"`approve` raised {error!r}. No call was run.") from error
             if not verdict or isinstance(verdict, str):
@@ -122,15 +114,22 @@ class Toolbox:
         return Job(observed(self._hooks, call, function) if self._hooks else function)
 
 
-def _checked_against(definition: ToolDef, arguments: Json) -> Json:
+def _checked_against(definition: ToolDef, function: Callable[..., Any], arguments: Json) -> Json:
+    """The definition decides what is valid. The function still gets the types that it names."""
+    from ..schema.functions import signature_of
     from ..schema.shapes import shape_of
 
     shape_of(definition.parameters or {}).load(arguments)
     # A function that changes its arguments must not change the history.
-    return deepcopy(arguments)
+    loaded = deepcopy(arguments)
+    with suppress(InvalidRequestError):
+        for name, shape in signature_of(function).shapes.items():
+            with suppress(KeyError, ValueError):
+                loaded[name] = shape.load(arguments[name])
+    return loaded
 
 
-def _outcome(call: ToolCall, plan: Job | ToolResult) -> ToolResult:
+def _outcome(call: ToolCall, plan: Job | ToolResult, draft: Draft) -> ToolResult:
     if isinstance(plan, ToolResult):
         return plan
     if not plan.finished:
@@ -138,7 +137,11 @@ def _outcome(call: ToolCall, plan: Job | ToolResult) -> ToolResult:
         return _failed(call, f"The call was interrupted. {state}")
     if plan.error is not None:
         return _failed(call, f"{type(plan.error).__name__}: {plan.error}", plan.error)
-    message = Message("tool", _content(plan.value), tool_call_id=call.id, tool_name=call.name)
+    try:
+        message = Message("tool", _content(plan.value), tool_call_id=call.id, tool_name=call.name)
+        fitted_content(message, draft)
+    except Exception as error:  # Recorded, such a result would block every later request.
+        return replace(_failed(call, f"The call ran, but its result cannot be sent: {error}", error), value=plan.value)
     return ToolResult(call, message, plan.value)
 
 

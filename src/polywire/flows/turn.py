@@ -34,9 +34,7 @@ def take_turn(route: Route, request: GenerateRequest, call: Call) -> Flow[Genera
     except QuotaError as error:
         if not (request.web_search and has_no_allowance(str(error.body))) or call.spoiled:
             raise
-        result = GenerateResult(
-            stop_reason="restricted", usage=Usage(), error=error, provider=error.provider
-        )
+        result = GenerateResult(stop_reason="restricted", usage=Usage(), error=error, provider=error.provider)
     if result.warnings:
         call.warnings |= dict.fromkeys(result.warnings)
     return result
@@ -44,9 +42,7 @@ def take_turn(route: Route, request: GenerateRequest, call: Call) -> Flow[Genera
 
 def _is_free_text(route: Route, request: GenerateRequest) -> bool:
     extensions = route.primary.extensions_for(request)
-    asks_for_json = re.search(
-        rb"(?i)json_(schema|object)|application.json", jsonio.dumps(extensions)
-    )
+    asks_for_json = re.search(rb"(?i)json_(schema|object)|application.json", jsonio.dumps(extensions))
     stateful = route.primary.dialect.uses_server_state(extensions)
     return request.json_schema is None and not asks_for_json and not stateful
 

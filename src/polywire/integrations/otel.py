@@ -115,10 +115,7 @@ class OpenTelemetry(Hooks):
         if self._record_content:
             attributes["gen_ai.tool.call.arguments"] = _json(call.arguments)
         with self._tracer.start_as_current_span(
-            f"execute_tool {call.name}",
-            attributes=attributes,
-            record_exception=False,
-            set_status_on_exception=False,
+            f"execute_tool {call.name}", attributes=attributes, record_exception=False, set_status_on_exception=False
         ) as span:
             try:
                 yield
@@ -129,9 +126,7 @@ class OpenTelemetry(Hooks):
     def _mark_failed(self, span: trace.Span, error: BaseException) -> Json:
         # An error's text can quote the prompt.
         span.set_status(trace.StatusCode.ERROR, str(error) if self._record_content else None)
-        return {
-            "error.type": "cancelled" if isinstance(error, GeneratorExit) else type(error).__name__
-        }
+        return {"error.type": "cancelled" if isinstance(error, GeneratorExit) else type(error).__name__}
 
     def _end(self, info: RequestInfo, result: GenerateResult | None, failure: Json) -> None:
         span, labels, started = self._open.pop(info)
@@ -168,9 +163,7 @@ def _text(text: str) -> Json:
 
 def _message(message: Message) -> Json:
     if message.role == "tool":
-        parts = [
-            {"type": "tool_call_response", "id": message.tool_call_id, "response": message.text}
-        ]
+        parts = [{"type": "tool_call_response", "id": message.tool_call_id, "response": message.text}]
     else:
         parts = [_text(message.text)] if message.text else []
     calls = [

@@ -9,27 +9,9 @@ from ..flows.toolbox import Impls
 from ..services import batches, embeddings, files, models
 from ..services.file_body import Progress
 from ..streams import AsyncStream
-from ..types import (
-    Batch,
-    Embeddings,
-    FileRef,
-    GenerateResult,
-    Json,
-    ModelInfo,
-    Prompt,
-    RequestFields,
-)
+from ..types import Batch, Embeddings, FileRef, GenerateResult, Json, ModelInfo, Prompt, RequestFields
 from ..values import AsyncStructuredStream, Parsed
-from .base import (
-    BaseProvider,
-    MapFields,
-    ProviderOptions,
-    Schema,
-    SearchFields,
-    StructuredFields,
-    T,
-    ToolFields,
-)
+from .base import BaseProvider, MapFields, ProviderOptions, Schema, SearchFields, StructuredFields, T, ToolFields
 
 
 def run(flow: Flow[T]) -> Awaitable[T]:
@@ -52,19 +34,13 @@ class AsyncLLMProvider(BaseProvider):
     def stream(self, req: Prompt, **fields: Unpack[RequestFields]) -> AsyncStream:
         return AsyncStream(self._generate(self._call(stream=True), req, fields))
 
-    async def use_tools(
-        self, req: Prompt, impls: Impls = (), **fields: Unpack[ToolFields]
-    ) -> GenerateResult:
+    async def use_tools(self, req: Prompt, impls: Impls = (), **fields: Unpack[ToolFields]) -> GenerateResult:
         return await run(self._use_tools(self._call(), req, impls, fields))
 
-    def stream_tools(
-        self, req: Prompt, impls: Impls = (), **fields: Unpack[ToolFields]
-    ) -> AsyncStream:
+    def stream_tools(self, req: Prompt, impls: Impls = (), **fields: Unpack[ToolFields]) -> AsyncStream:
         return AsyncStream(self._use_tools(self._call(stream=True), req, impls, fields))
 
-    async def structured_output(
-        self, req: Prompt, schema: type[T] | Schema, **fields: Unpack[StructuredFields]
-    ) -> T:
+    async def structured_output(self, req: Prompt, schema: type[T] | Schema, **fields: Unpack[StructuredFields]) -> T:
         return (await self.structured_result(req, schema, **fields)).value
 
     async def structured_result(
@@ -96,9 +72,7 @@ class AsyncLLMProvider(BaseProvider):
         purpose: str | None = None,
         progress: Progress | None = None,
     ) -> FileRef:
-        return await run(
-            files.upload(self._endpoint, self._call(), path, media_type, purpose, progress)
-        )
+        return await run(files.upload(self._endpoint, self._call(), path, media_type, purpose, progress))
 
     async def delete_file(self, file: FileRef | str) -> None:
         await run(files.delete(self._endpoint, self._call(), file))
@@ -114,20 +88,14 @@ class AsyncLLMProvider(BaseProvider):
         dimensions: int | None = None,
         extensions: Json | None = None,
     ) -> Embeddings:
-        return await run(
-            embeddings.embed(self._endpoint, self._call(), texts, model, dimensions, extensions)
-        )
+        return await run(embeddings.embed(self._endpoint, self._call(), texts, model, dimensions, extensions))
 
-    def map(
-        self, requests: Iterable[Prompt], **fields: Unpack[MapFields]
-    ) -> AsyncGenerator[GenerateResult, None]:
+    def map(self, requests: Iterable[Prompt], **fields: Unpack[MapFields]) -> AsyncGenerator[GenerateResult, None]:
         from ..bulk.awaiting import results
 
         return results(self._bulk(requests, fields))
 
-    async def submit_batch(
-        self, requests: Iterable[Prompt], **fields: Unpack[RequestFields]
-    ) -> Batch:
+    async def submit_batch(self, requests: Iterable[Prompt], **fields: Unpack[RequestFields]) -> Batch:
         return await run(batches.submit(self._endpoint, self._call(), requests, fields))
 
     async def get_batch(self, batch_id: str) -> Batch:
@@ -136,9 +104,7 @@ class AsyncLLMProvider(BaseProvider):
     async def cancel_batch(self, batch_id: str) -> Batch:
         return await run(batches.cancel(self._endpoint, self._call(), batch_id))
 
-    async def batch_results(
-        self, batch_id: str, *, poll_seconds: float = 30
-    ) -> list[GenerateResult]:
+    async def batch_results(self, batch_id: str, *, poll_seconds: float = 30) -> list[GenerateResult]:
         return await run(batches.results(self._endpoint, self._call(), batch_id, poll_seconds))
 
     async def aclose(self) -> None:

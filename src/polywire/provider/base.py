@@ -20,14 +20,7 @@ from ..flows.toolbox import Impls
 from ..flows.turn import take_turn
 from ..hooks import Hooks
 from ..translation.validation import as_request
-from ..types import (
-    GenerateRequest,
-    GenerateResult,
-    PreparedRequest,
-    Prompt,
-    RequestFields,
-    WebSearch,
-)
+from ..types import GenerateRequest, GenerateResult, PreparedRequest, Prompt, RequestFields, WebSearch
 from ..wire import jsonio
 from ..wire.http import masked
 
@@ -78,11 +71,7 @@ class BaseProvider:
         self._endpoint = Endpoint(name, options)
         self._route = Route(
             self._endpoint,
-            [
-                one
-                for target in options.get("fallback") or ()
-                for one in self._fallbacks(target, options)
-            ],
+            [one for target in options.get("fallback") or () for one in self._fallbacks(target, options)],
         )
         self._recover = options.get("recover", "raise")
         self._hooks = tuple(options.get("hooks", ()))
@@ -98,12 +87,7 @@ class BaseProvider:
         return f"{type(self).__name__}({str(self._endpoint)!r}, api={self._endpoint.api.dialect!r})"
 
     def prepare(
-        self,
-        req: Prompt,
-        *,
-        stream: bool = False,
-        schema: object = None,
-        **fields: Unpack[RequestFields],
+        self, req: Prompt, *, stream: bool = False, schema: object = None, **fields: Unpack[RequestFields]
     ) -> PreparedRequest:
         """What would be sent, and its warnings. `schema` is as for `structured_output`."""
         request = as_request(req, fields)
@@ -111,9 +95,7 @@ class BaseProvider:
             from ..schema.shapes import shape_of
 
             request.json_schema = {"schema": shape_of(schema).schema}
-        draft, body = self._endpoint.translate(
-            request, stream=stream, may_reshape=schema is not None
-        )
+        draft, body = self._endpoint.translate(request, stream=stream, may_reshape=schema is not None)
         http = self._endpoint.generation(draft, body)
         body = jsonio.loads(cast(bytes, http.body))
         return PreparedRequest(http.method, http.url, masked(http.headers), body, [*draft.losses])
@@ -129,9 +111,7 @@ class BaseProvider:
         return [Endpoint(target, cast(EndpointOptions, inherited))]
 
     def _call(self, *, stream: bool = False) -> Call:
-        return Call(
-            stream=stream, deadline=self._deadline, recover=self._recover, hooks=self._hooks
-        )
+        return Call(stream=stream, deadline=self._deadline, recover=self._recover, hooks=self._hooks)
 
     def _generate(self, call: Call, req: Prompt, fields: Mapping[str, Any]) -> Flow[GenerateResult]:
         return call.concluding(take_turn(self._route, as_request(req, fields), call))
@@ -141,14 +121,10 @@ class BaseProvider:
         options = cast(LoopOptions, _taken(rest, LoopOptions.__optional_keys__))
         return Loop(self._route, as_request(req, rest), call, impls, options)
 
-    def _use_tools(
-        self, call: Call, req: Prompt, impls: Impls, fields: Mapping[str, Any]
-    ) -> Flow[GenerateResult]:
+    def _use_tools(self, call: Call, req: Prompt, impls: Impls, fields: Mapping[str, Any]) -> Flow[GenerateResult]:
         return call.concluding(self._loop(call, req, impls, fields).answer())
 
-    def _structured(
-        self, call: Call, req: Prompt, schema: object, fields: Mapping[str, Any]
-    ) -> Flow[GenerateResult]:
+    def _structured(self, call: Call, req: Prompt, schema: object, fields: Mapping[str, Any]) -> Flow[GenerateResult]:
         from ..flows.structured import structured
         from ..schema.shapes import shape_of
 

@@ -9,27 +9,9 @@ from ..flows.toolbox import Impls
 from ..services import batches, embeddings, files, models
 from ..services.file_body import Progress
 from ..streams import Stream
-from ..types import (
-    Batch,
-    Embeddings,
-    FileRef,
-    GenerateResult,
-    Json,
-    ModelInfo,
-    Prompt,
-    RequestFields,
-)
+from ..types import Batch, Embeddings, FileRef, GenerateResult, Json, ModelInfo, Prompt, RequestFields
 from ..values import Parsed, StructuredStream
-from .base import (
-    BaseProvider,
-    MapFields,
-    ProviderOptions,
-    Schema,
-    SearchFields,
-    StructuredFields,
-    T,
-    ToolFields,
-)
+from .base import BaseProvider, MapFields, ProviderOptions, Schema, SearchFields, StructuredFields, T, ToolFields
 
 
 class LLMProvider(BaseProvider):
@@ -43,9 +25,7 @@ class LLMProvider(BaseProvider):
         """`generate`, as events."""
         return Stream(self._generate(self._call(stream=True), req, fields))
 
-    def use_tools(
-        self, req: Prompt, impls: Impls = (), **fields: Unpack[ToolFields]
-    ) -> GenerateResult:
+    def use_tools(self, req: Prompt, impls: Impls = (), **fields: Unpack[ToolFields]) -> GenerateResult:
         """Runs the model's calls and sends the results back, until it answers."""
         return run(self._use_tools(self._call(), req, impls, fields))
 
@@ -53,15 +33,11 @@ class LLMProvider(BaseProvider):
         """`use_tools`, as events."""
         return Stream(self._use_tools(self._call(stream=True), req, impls, fields))
 
-    def structured_output(
-        self, req: Prompt, schema: type[T] | Schema, **fields: Unpack[StructuredFields]
-    ) -> T:
+    def structured_output(self, req: Prompt, schema: type[T] | Schema, **fields: Unpack[StructuredFields]) -> T:
         """A validated instance of a type, or a value that matches a JSON Schema."""
         return self.structured_result(req, schema, **fields).value
 
-    def structured_result(
-        self, req: Prompt, schema: type[T] | Schema, **fields: Unpack[StructuredFields]
-    ) -> Parsed[T]:
+    def structured_result(self, req: Prompt, schema: type[T] | Schema, **fields: Unpack[StructuredFields]) -> Parsed[T]:
         """`structured_output`, with the result behind the value."""
         result = run(self._structured(self._call(), req, schema, fields))
         return Parsed(result.parsed, result)
@@ -113,13 +89,9 @@ class LLMProvider(BaseProvider):
         extensions: Json | None = None,
     ) -> Embeddings:
         """One vector for each text, in order. A long list takes several requests."""
-        return run(
-            embeddings.embed(self._endpoint, self._call(), texts, model, dimensions, extensions)
-        )
+        return run(embeddings.embed(self._endpoint, self._call(), texts, model, dimensions, extensions))
 
-    def map(
-        self, requests: Iterable[Prompt], **fields: Unpack[MapFields]
-    ) -> Generator[GenerateResult, None, None]:
+    def map(self, requests: Iterable[Prompt], **fields: Unpack[MapFields]) -> Generator[GenerateResult, None, None]:
         """Answers many requests at once, in input order. A failed item has `error` set."""
         from ..bulk.blocking import results
 

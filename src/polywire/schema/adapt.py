@@ -17,12 +17,12 @@ from ..errors import InvalidRequestError, UnsupportedError
 from ..quirks import SchemaRules
 from ..types import Json
 from ..wire import jsonio
+from .nodes import ANNOTATIONS, Fit, kinds_of, split_by_kind
 
 MAX_DEPTH = 64
 MAX_NODES = 100_000
 Restore = Callable[[Any], Any]
 
-_ANNOTATIONS = {"title", "description"}
 _COMPOSITES = {"anyOf", "oneOf", "allOf", "$ref"}
 # Rewritten by their own code, or of no use to a model.
 _HANDLED = {
@@ -31,7 +31,6 @@ _HANDLED = {
     *("$defs", "definitions", "$schema", "$id", "$anchor", "$comment", "discriminator"),
 }
 _HINTS = {"default", "examples", "deprecated", "readOnly", "writeOnly", "contentEncoding"}
-_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 
 
 class Adapted(Struct):
@@ -71,22 +70,24 @@ class _Adapter:
         return Adapted(schema, restore if self.reshaped else None, list(self.weakened))
 
     def node(self, node: Any, path: str, depth: int) -> tuple[Json, Restore | None]:
-        self.nodes += 1
-        if depth > MAX_DEPTH or self.nodes > MAX_NODES:
-            raise InvalidRequestError(
-                f"The schema is over {MAX_DEPTH} levels deep or has over {MAX_NODES:,} parts."
-            )
-        node = {} if node is True else {"not": {}} if node is False else node
-        if "$ref" in node and node.keys() <= {"$ref", "default", *_ANNOTATIONS}:
+        self.count(depth)
+        node = self.as_node(node)
+        if len(node.get("allOf", ())) == 1 and node.keys() <= {"allOf", "default", *ANNOTATIONS}:
+            # The older way to put a description beside a reference.
+            own = {key: value for key, value in node.items() if key != "allOf"}
+            return self.node({**self.as_node(node["allOf"][0]), **own}, path, depth + 1)
+        if "$ref" in node and node.keys() <= {"$ref", "default", *ANNOTATIONS}:
             reference, restore = self.reference(node["$ref"], depth)
             # Providers refuse or ignore a keyword beside `$ref`.
             about = self.keywords(node, path)
             return {**about, "anyOf": [reference]} if about else reference, restore
         node = self.flattened(node)
+        if self.rules.keywords is not None and not node.keys() & _COMPOSITES:
+            node = split_by_kind(node)
         if branches := node.get("anyOf") or node.get("oneOf"):
             return self.union(node, branches, path, depth)
         out = self.keywords(node, path)
-        kinds = _kinds(node)
+        kinds = kinds_of(node)
         if kinds:
             out["type"] = kinds[0] if len(kinds) == 1 else kinds
         if "object" in kinds:
@@ -97,12 +98,54 @@ class _Adapter:
             return self.as_json_text(out)
         return out, None
 
+    @staticmethod
+    def as_node(node: Any) -> Any:
+        return {} if node is True else {"not": {}} if node is False else node
+
+    def count(self, depth: int) -> None:
+        self.nodes += 1
+        if depth > MAX_DEPTH or self.nodes > MAX_NODES:
+            raise InvalidRequestError(
+                f"The schema is over {MAX_DEPTH} levels deep or has over {MAX_NODES:,} parts, "
+                "or a `$ref` in it never reaches a type."
+            )
+
+    def inlined(self, value: Any, within: tuple[str, ...] = ()) -> Any:
+        """A keyword's value with no `$ref`, whose target would not be sent. A cycle allows anything."""
+        if isinstance(value, list):
+            return [self.inlined(item, within) for item in value]
+        if not isinstance(value, Mapping):
+            return value
+        self.count(len(within))
+        own = {key: self.inlined(item, within) for key, item in value.items()}
+        if isinstance(pointer := own.get("$ref"), str):
+            del own["$ref"]
+            if pointer not in within:
+                own = self.inlined(self.as_node(self.target(pointer)), (*within, pointer)) | own
+        return own
+
+    def merged(self, *parts: Json) -> Json:
+        merged: Json = {}
+        for part in parts:
+            for key, value in part.items():
+                old: Any = merged.get(key, value)
+                if key == "properties" and key in merged:
+                    value = old | {n: {"allOf": [old[n], s]} if n in old else s for n, s in value.items()}
+                elif key == "required":
+                    value = list(dict.fromkeys([*old, *value]))
+                elif old != value and key not in {*ANNOTATIONS, *_HINTS, "$defs", "$id"}:
+                    self.weakened[f"every `{key}` where parts of the schema combine"] = None
+                merged[key] = value
+        return merged
+
     def keywords(self, node: Mapping[str, Any], path: str) -> Json:
         """The node's plain keywords, with those that the provider lacks put into words."""
         out, moved = {}, []
         for key, value in node.items():
             if key in _HANDLED:
                 continue
+            if key not in ("enum", "const", *_HINTS):
+                value = self.inlined(value)
             if self.takes(key, value):
                 out[key] = value
             elif key == "const":
@@ -115,7 +158,7 @@ class _Adapter:
 
     def takes(self, key: str, value: Any) -> bool:
         rules = self.rules
-        if key in _ANNOTATIONS or key in ("type", "enum") or rules.keywords is None:
+        if key in ANNOTATIONS or key in ("type", "enum") or rules.keywords is None:
             return True
         if key == "format" and rules.formats is not None:
             return value in rules.formats
@@ -139,13 +182,11 @@ class _Adapter:
         """The node with its own `$ref` and `allOf` merged in."""
         if not isinstance(node, Mapping) or not ("$ref" in node or "allOf" in node):
             return {} if node is True else dict(node)
-        self.nodes += 1
-        if depth > MAX_DEPTH or self.nodes > MAX_NODES:
-            raise InvalidRequestError("The schema's `$ref` or `allOf` never reaches a type.")
+        self.count(depth)
         own = {key: value for key, value in node.items() if key not in ("$ref", "allOf")}
         bases = [self.target(node["$ref"])] if "$ref" in node else []
         parts = (self.flattened(part, depth + 1) for part in [*bases, *node.get("allOf", ())])
-        return _merged(*parts, own)
+        return self.merged(*parts, own)
 
     def reference(self, pointer: str, depth: int) -> tuple[Json, Restore]:
         if pointer not in self.names:
@@ -162,27 +203,30 @@ class _Adapter:
                 "Spell out the levels that you need, or use another provider."
             )
         restores = self.restores
-        return (
-            {"$ref": f"#/$defs/{self.names[pointer]}"},
-            lambda value: _apply(restores[pointer], value),
-        )
+        return ({"$ref": f"#/$defs/{self.names[pointer]}"}, lambda value: _apply(restores[pointer], value))
 
     def union(self, node: Json, branches: Any, path: str, depth: int) -> tuple[Json, Restore]:
-        about = {key: node[key] for key in node.keys() & {"default", *_ANNOTATIONS}}
+        about = {key: node[key] for key in node.keys() & {"default", *ANNOTATIONS}}
         shared = {k: v for k, v in node.items() if k not in about and k not in _COMPOSITES}
         if shared.keys() & {"type", "properties", "required", "items"}:
-            branches = [_merged(shared, self.flattened(branch)) for branch in branches]
+            branches = [self.merged(shared, self.flattened(branch)) for branch in branches]
         else:
             about = {**shared, **about}
+        branches = [*branches, {"type": "null"}] if node.get("nullable") else branches
         adapted = [self.node(branch, path, depth + 1) for branch in branches]
+        out = self.keywords(dict(sorted(about.items())), path)
+        return {**out, "anyOf": [schema for schema, _ in adapted]}, self.by_branch(adapted)
+
+    def by_branch(self, adapted: list[tuple[Json, Restore | None]]) -> Restore:
         definitions = self.definitions
 
         def restore(value: Any) -> Any:
-            fitting = (undo for schema, undo in adapted if _fits(schema, value, definitions))
+            # A value that is still arriving lacks required fields.
+            fits = (Fit(definitions, whole=True), Fit(definitions, whole=False))
+            fitting = (undo for fit in fits for schema, undo in adapted if fit(schema, value))
             return _apply(next(fitting, None), value)
 
-        out = self.keywords(dict(sorted(about.items())), path)
-        return {**out, "anyOf": [schema for schema, _ in adapted]}, restore
+        return restore
 
     def object(self, node: Json, out: Json, path: str, depth: int) -> tuple[Json, Restore | None]:
         declared = node.get("properties")
@@ -227,33 +271,28 @@ class _Adapter:
     def closed(self, properties: Json, required: list[str] | None = None) -> Json:
         if required is None or self.rules.all_required:
             required = list(properties)
-        return {
-            "type": "object",
-            "properties": properties,
-            "required": required,
-            "additionalProperties": False,
-        }
+        return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
     def nullable(self, node: Any) -> bool:
         node = self.flattened(node)
-        branches = node.get("anyOf") or node.get("oneOf") or [node]
-        return any("null" in _kinds(self.flattened(branch)) for branch in branches if branch)
+        branches = node.get("anyOf") or node.get("oneOf") or []
+        return any("null" in kinds_of(self.flattened(one)) for one in [node, *branches] if one)
 
     def array(self, node: Json, out: Json, path: str, depth: int) -> tuple[Json, Restore | None]:
         items, prefix = node.get("items", True), node.get("prefixItems")
         if isinstance(items, list):
             items, prefix = True, items
-        firsts: list[Restore | None] = []
-        if prefix and self.takes("prefixItems", prefix):
-            pairs = [self.node(item, f"{path}[]", depth + 1) for item in prefix]
-            out["prefixItems"], firsts = [p[0] for p in pairs], [p[1] for p in pairs]
-        elif prefix:
-            self.weakened[f"prefixItems at {path}"] = None
-            out = _described(out, f"(in this order: {jsonio.dumps(prefix).decode()})")
-            items = {"anyOf": [*prefix, items] if isinstance(items, Mapping) else prefix}
         rest = None
         if isinstance(items, Mapping) or not prefix:
             out["items"], rest = self.node(items, f"{path}[]", depth + 1)
+        pairs = [self.node(item, f"{path}[]", depth + 1) for item in prefix or ()]
+        schemas, firsts = [schema for schema, _ in pairs], [undo for _, undo in pairs]
+        if prefix and self.takes("prefixItems", prefix):
+            out["prefixItems"] = schemas
+        elif prefix:
+            self.weakened[f"prefixItems at {path}"] = None
+            out = _described(out, f"(in this order: {jsonio.dumps(schemas).decode()})")
+            out["items"] = {"anyOf": [*schemas, out["items"]] if "items" in out else schemas}
 
         def restore(value: Any) -> Any:
             if not isinstance(value, list):
@@ -266,7 +305,7 @@ class _Adapter:
         """A map becomes a list of pairs: closing it would allow only `{}`."""
         self.reshaped = True
         schema, restore_item = self.node(values, f"{path}.*", depth + 1)
-        kinds = ["array", "null"] if "null" in _kinds(out) else "array"
+        kinds = ["array", "null"] if "null" in kinds_of(out) else "array"
 
         def restore(value: Any) -> Any:
             if not isinstance(value, list) or not all(isinstance(e, dict) for e in value):
@@ -304,59 +343,3 @@ def _unwrapper(restore: Restore | None) -> Restore:
 
 def _described(node: Json, note: str) -> Json:
     return {**node, "description": f"{node.get('description', '')} {note}".strip()}
-
-
-def _merged(*parts: Json) -> Json:
-    merged: Json = {}
-    for part in parts:
-        for key, value in part.items():
-            if key == "properties" and key in merged:
-                old = merged[key]
-                value = old | {
-                    n: {"allOf": [old[n], s]} if n in old else s for n, s in value.items()
-                }
-            elif key == "required":
-                value = list(dict.fromkeys([*merged.get(key, ()), *value]))
-            merged[key] = value
-    return merged
-
-
-def _kinds(node: Json) -> list[str]:
-    """The types that a node allows, stated or implied."""
-    stated = node.get("type")
-    if stated:
-        kinds = [stated] if isinstance(stated, str) else list(stated)
-    elif "properties" in node or "additionalProperties" in node:
-        kinds = ["object"]
-    elif "items" in node or "prefixItems" in node:
-        kinds = ["array"]
-    else:
-        values = [node["const"]] if "const" in node else node.get("enum", ())
-        kinds = [_TYPE_NAMES[type(value)] for value in values if type(value) in _TYPE_NAMES]
-    return list(dict.fromkeys([*kinds, "null"] if node.get("nullable") else kinds))
-
-
-def _fits(schema: Json, value: Any, definitions: dict[str, Json]) -> bool:
-    """Whether `value`, which may be unfinished, has the form of an adapted schema."""
-    if "$ref" in schema:
-        return _fits(definitions[schema["$ref"].rpartition("/")[2]], value, definitions)
-    if "anyOf" in schema:
-        return any(_fits(branch, value, definitions) for branch in schema["anyOf"])
-    kinds = _kinds(schema)
-    if isinstance(value, dict):
-        known = schema.get("properties", {})
-        return "object" in kinds and all(
-            # Tags and keys tell branches apart; looking deeper would repeat work at every level.
-            key in known and (isinstance(item, dict | list) or _fits(known[key], item, definitions))
-            for key, item in value.items()
-        )
-    if isinstance(value, list):
-        items = schema.get("items")
-        return "array" in kinds and not (
-            items and value and not _fits(items, value[0], definitions)
-        )
-    allowed = [schema["const"]] if "const" in schema else schema.get("enum")
-    if allowed is not None:
-        return value in allowed
-    kind = _TYPE_NAMES.get(type(value))
-    return kind in kinds or (kind == "integer" and "number" in kinds)

@@ -71,6 +71,8 @@ def _read(function: Callable[..., Any]) -> Signature:
             continue
         if parameter.kind is parameter.POSITIONAL_ONLY:
             raise InvalidRequestError(f"{name} must take `{key}` by keyword to be a tool.")
+        if type(parameter.default).__name__ == "FieldInfo":
+            raise InvalidRequestError(f"Write `{key}: Annotated[..., Field(...)]` in {name}, not `= Field(...)`.")
         annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
         shapes[key] = shape_of(annotation)
         schema = properties[key] = hoisted(shapes[key].schema, definitions)

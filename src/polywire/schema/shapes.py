@@ -69,9 +69,7 @@ def _from_type(target: Any, spelling: str = "") -> Shape:
         try:
             return Shape(msgspec.json.schema(target), partial(_convert, target))
         except NameError as error:
-            raise InvalidRequestError(
-                f"An annotation in {target!r} is undefined: {error}"
-            ) from None
+            raise InvalidRequestError(f"An annotation in {target!r} is undefined: {error}") from None
         except TypeError as error:
             if get_origin(target) in (Union, UnionType):
                 return _union([shape_of(member) for member in get_args(target)])

@@ -56,22 +56,16 @@ class Platform(ABC):
     def create(self, path: str, body: Json, first: Draft) -> Flow[Batch]:
         """Not sent again after a lost reply: that could run, and bill, the batch twice."""
         request = self.endpoint.request("POST", path, body, first.request.extra_headers)
-        return perform(
-            self.endpoint, request, self.call, lambda e: self.read(e.json()), repeatable=False
-        )
+        return perform(self.endpoint, request, self.call, lambda e: self.read(e.json()), repeatable=False)
 
     def upload_lines(self, lines: Iterable[Json]) -> Flow[str]:
         with TemporaryDirectory() as folder:
             with (path := Path(folder, "batch.jsonl")).open("wb") as file:
                 file.writelines(jsonio.dumps(line) + b"\n" for line in lines)
-            ref = yield from upload(
-                self.endpoint, self.call, path, "application/jsonl", "batch", None
-            )
+            ref = yield from upload(self.endpoint, self.call, path, "application/jsonl", "batch", None)
         return ref.id
 
-    def download(
-        self, path: str, read_line: Callable[[Json], tuple[str, Outcome]]
-    ) -> Flow[Outcomes]:
+    def download(self, path: str, read_line: Callable[[Json], tuple[str, Outcome]]) -> Flow[Outcomes]:
         def read(exchange: Exchange) -> Outcomes:
             lines = filter(bytes.strip, exchange.body.splitlines())
             return dict(read_line(jsonio.loads(line)) for line in lines)
@@ -83,8 +77,7 @@ class _OpenAI(Platform):
     def submit(self, first: Draft, bodies: list[Json]) -> Flow[Batch]:
         url = "/v1" + self.endpoint.dialect.path(first)
         file_id = yield from self.upload_lines(
-            {"custom_id": str(n), "method": "POST", "url": url, "body": body}
-            for n, body in enumerate(bodies)
+            {"custom_id": str(n), "method": "POST", "url": url, "body": body} for n, body in enumerate(bodies)
         )
         body = {"input_file_id": file_id, "endpoint": url, "completion_window": "24h"}
         # The counts stay at zero until the file is validated, and a cancelled batch may never be.
@@ -93,14 +86,10 @@ class _OpenAI(Platform):
 
     def read(self, reply: Json) -> Batch:
         counts, state = reply.get("request_counts"), reply["status"]
-        status: BatchStatus = (
-            "ended" if state in ("completed", "expired", "cancelled") else "running"
-        )
+        status: BatchStatus = "ended" if state in ("completed", "expired", "cancelled") else "running"
         total = count(counts, "total") or int((reply.get("metadata") or {}).get("requests", 0))
         succeeded = count(counts, "completed") or 0
-        return Batch(
-            reply["id"], "failed" if state == "failed" else status, total, succeeded, reply
-        )
+        return Batch(reply["id"], "failed" if state == "failed" else status, total, succeeded, reply)
 
     def outcomes(self, batch: Batch) -> Flow[Outcomes]:
         def read_line(line: Json) -> tuple[str, Outcome]:
@@ -134,9 +123,7 @@ class _Anthropic(Platform):
         def read_line(line: Json) -> tuple[str, Outcome]:
             result = line["result"]
             failed = result["type"] == "errored"
-            return line["custom_id"], failures.from_payload(
-                result["error"]
-            ) if failed else result.get("message")
+            return line["custom_id"], failures.from_payload(result["error"]) if failed else result.get("message")
 
         return self.download(f"{self.path(batch.id)}/results", read_line)
 
@@ -158,15 +145,9 @@ class _Gemini(Platform):
     def read(self, reply: Json) -> Batch:
         about = reply.get("metadata") or {}
         state, counts = about.get("state", "").rpartition("_")[2], about.get("batchStats") or {}
-        status: BatchStatus = (
-            "ended" if state in ("SUCCEEDED", "CANCELLED", "EXPIRED") else "running"
-        )
-        total, succeeded = (
-            int(counts.get(k, 0)) for k in ("requestCount", "successfulRequestCount")
-        )
-        return Batch(
-            reply["name"], "failed" if state == "FAILED" else status, total, succeeded, reply
-        )
+        status: BatchStatus = "ended" if state in ("SUCCEEDED", "CANCELLED", "EXPIRED") else "running"
+        total, succeeded = (int(counts.get(k, 0)) for k in ("requestCount", "successfulRequestCount"))
+        return Batch(reply["name"], "failed" if state == "FAILED" else status, total, succeeded, reply)
 
     def outcomes(self, batch: Batch) -> Flow[Outcomes]:
         def read_line(line: Json) -> tuple[str, Outcome]:
@@ -178,15 +159,9 @@ class _Gemini(Platform):
         if name := output.get("responsesFile"):
             return (yield from self.download(f"{file_path(name)}:download?alt=media", read_line))
         try:
-            return dict(
-                map(read_line, output.get("inlinedResponses", {}).get("inlinedResponses", ()))
-            )
+            return dict(map(read_line, output.get("inlinedResponses", {}).get("inlinedResponses", ())))
         except jsonio.SHAPE_ERRORS as error:
             raise failures.malformed(repr(error)) from None
 
 
-PLATFORMS: dict[str, type[Platform]] = {
-    "openai": _OpenAI,
-    "anthropic": _Anthropic,
-    "gemini": _Gemini,
-}
+PLATFORMS: dict[str, type[Platform]] = {"openai": _OpenAI, "anthropic": _Anthropic, "gemini": _Gemini}

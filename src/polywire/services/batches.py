@@ -28,9 +28,7 @@ def _platform(endpoint: Endpoint, call: Call) -> Platform:
     return PLATFORMS[endpoint.api.platform](endpoint, call)
 
 
-def submit(
-    endpoint: Endpoint, call: Call, requests: Iterable[Prompt], fields: Mapping[str, Any]
-) -> Flow[Batch]:
+def submit(endpoint: Endpoint, call: Call, requests: Iterable[Prompt], fields: Mapping[str, Any]) -> Flow[Batch]:
     platform = _platform(endpoint, call)
     if isinstance(requests, str):
         raise InvalidRequestError("A batch takes a list of requests, not one text.")
@@ -72,9 +70,7 @@ def cancel(endpoint: Endpoint, call: Call, batch_id: str) -> Flow[Batch]:
     return (yield from platform.get(batch_id))
 
 
-def results(
-    endpoint: Endpoint, call: Call, batch_id: str, poll_seconds: float
-) -> Flow[list[GenerateResult]]:
+def results(endpoint: Endpoint, call: Call, batch_id: str, poll_seconds: float) -> Flow[list[GenerateResult]]:
     platform = _platform(endpoint, call)
     while (batch := (yield from platform.get(batch_id))).status == "running":
         if monotonic() + poll_seconds > call.deadline:
@@ -92,9 +88,7 @@ def results(
     return [_result(endpoint, draft, outcomes.get(position)) for position in positions]
 
 
-def _result(
-    endpoint: Endpoint, draft: Draft, outcome: Json | PolywireError | None
-) -> GenerateResult:
+def _result(endpoint: Endpoint, draft: Draft, outcome: Json | PolywireError | None) -> GenerateResult:
     try:
         if outcome is None:
             raise PolywireError("The batch was cancelled or expired before this request ran.")

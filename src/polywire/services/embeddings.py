@@ -38,9 +38,7 @@ def embed(
             name = model_name(model)
             shared = present(model=name, outputDimensionality=dimensions) | (extensions or {})
             requests = [{**shared, "content": {"parts": [{"text": text}]}} for text in group]
-            request = endpoint.request(
-                "POST", f"/{name}:batchEmbedContents", {"requests": requests}
-            )
+            request = endpoint.request("POST", f"/{name}:batchEmbedContents", {"requests": requests})
         else:
             body = present(model=model, input=group, dimensions=dimensions) | (extensions or {})
             request = endpoint.request("POST", "/embeddings", body)

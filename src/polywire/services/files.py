@@ -69,9 +69,7 @@ def file_path(file_id: str) -> str:
 
 def _with_body(request: HttpRequest, body: FileBody, **headers: str) -> HttpRequest:
     own = {name.replace("_", "-"): value for name, value in headers.items()}
-    return replace(
-        request, body=body, headers={**request.headers, **own, "content-length": str(len(body))}
-    )
+    return replace(request, body=body, headers={**request.headers, **own, "content-length": str(len(body))})
 
 
 def _multipart(endpoint: Endpoint, fields: Json, ref: FileRef, body: FileBody) -> HttpRequest:
@@ -106,10 +104,7 @@ def _upload_resumably(endpoint: Endpoint, call: Call, ref: FileRef, body: FileBo
     def chunk(offset: int, command: str) -> HttpRequest:
         piece = replace(body, start=offset, end=min(offset + _GEMINI_CHUNK, body.size))
         return _with_body(
-            endpoint.request("POST", url),
-            piece,
-            x_goog_upload_offset=str(offset),
-            x_goog_upload_command=command,
+            endpoint.request("POST", url), piece, x_goog_upload_offset=str(offset), x_goog_upload_command=command
         )
 
     *offsets, last = range(0, body.size, _GEMINI_CHUNK)

@@ -23,16 +23,12 @@ def list_models(endpoint: Endpoint, call: Call) -> Flow[list[ModelInfo]]:
     cursors = set()
     while True:
         request = endpoint.request("GET", f"/models?{urlencode(query)}".rstrip("?"))
-        page, cursor = yield from fetch(
-            endpoint, request, call, _gemini_page if is_gemini else _page
-        )
+        page, cursor = yield from fetch(endpoint, request, call, _gemini_page if is_gemini else _page)
         models += page
         if not cursor:
             return models
         if cursor in cursors:
-            raise MalformedResponseError(
-                f"{endpoint.name}'s list of models goes round in a circle."
-            )
+            raise MalformedResponseError(f"{endpoint.name}'s list of models goes round in a circle.")
         cursors.add(cursor)
         query["pageToken" if is_gemini else "after_id"] = cursor
 

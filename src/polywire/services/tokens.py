@@ -73,10 +73,4 @@ def _vertex(draft: Draft, body: Json) -> _Count:
     return path, _only(body, {"contents", "systemInstruction", "tools", "generationConfig"}), read
 
 
-_SPELLINGS = {
-    "vertex": _vertex,
-    "openai": _openai,
-    "anthropic": _anthropic,
-    "xai": _xai,
-    "gemini": _gemini,
-}
+_SPELLINGS = {"vertex": _vertex, "openai": _openai, "anthropic": _anthropic, "xai": _xai, "gemini": _gemini}

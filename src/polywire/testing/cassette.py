@@ -26,9 +26,7 @@ from .transport import AsyncPlayback, Playback, seen
 
 VERSION = 1
 _KEPT_HEADERS = r"content-type|retry-after.*|x-should-retry|(x-)?request-id|x-goog-upload-.*"
-_SECRET_FIELD = (
-    r'(?i)("(?:authorization\w*|(?:x-)?api[-_]?key|password|secret)": ?)"(?:[^"\\]|\\.)*"'
-)
+_SECRET_FIELD = r'(?i)("(?:authorization\w*|(?:x-)?api[-_]?key|password|secret)": ?)"(?:[^"\\]|\\.)*"'
 
 
 class _Exchange(Stored):
@@ -90,9 +88,7 @@ class Cassette:
 
 
 class _Recording:
-    def __init__(
-        self, response: Any, request: HttpRequest, keep: Callable[[_Exchange], None]
-    ) -> None:
+    def __init__(self, response: Any, request: HttpRequest, keep: Callable[[_Exchange], None]) -> None:
         self._response, self._request, self._keep = response, request, keep
         self.status: int = response.status
         self.headers: Mapping[str, str] = response.headers
@@ -150,8 +146,6 @@ def _described(request: HttpRequest) -> Any:
 
 
 def _difference(recorded: Any, sent: Any) -> str:
-    old, new = (
-        msgspec.json.format(jsonio.dumps(one)).decode().split("\n") for one in (recorded, sent)
-    )
+    old, new = (msgspec.json.format(jsonio.dumps(one)).decode().split("\n") for one in (recorded, sent))
     lines = difflib.unified_diff(old, new, "recorded", "sent", n=2, lineterm="")
     return "\n".join(line[:200] for line in lines)

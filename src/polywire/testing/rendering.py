@@ -12,29 +12,11 @@ from .spellings import SPELLERS
 # name: status, then the code at OpenAI, Anthropic and Google, then the message
 _ERRORS = {
     "overload": (503, "server_is_overloaded", "overloaded_error", "UNAVAILABLE", "Overloaded"),
-    "rate_limit": (
-        429,
-        "rate_limit_exceeded",
-        "rate_limit_error",
-        "RESOURCE_EXHAUSTED",
-        "Too fast",
-    ),
+    "rate_limit": (429, "rate_limit_exceeded", "rate_limit_error", "RESOURCE_EXHAUSTED", "Too fast"),
     "quota": (429, "insufficient_quota", "rate_limit_error", "RESOURCE_EXHAUSTED", "No quota left"),
     "server_error": (500, "server_error", "api_error", "INTERNAL", "Internal error"),
-    "authentication": (
-        401,
-        "invalid_api_key",
-        "authentication_error",
-        "UNAUTHENTICATED",
-        "Bad key",
-    ),
-    "invalid_request": (
-        400,
-        "invalid_value",
-        "invalid_request_error",
-        "INVALID_ARGUMENT",
-        "Invalid",
-    ),
+    "authentication": (401, "invalid_api_key", "authentication_error", "UNAUTHENTICATED", "Bad key"),
+    "invalid_request": (400, "invalid_value", "invalid_request_error", "INVALID_ARGUMENT", "Invalid"),
     "context_overflow": (
         *(400, "context_length_exceeded", "invalid_request_error", "INVALID_ARGUMENT"),
         "The prompt is too long",
@@ -44,14 +26,9 @@ _ENDINGS: dict[str, Ending] = {"reset": "reset", "stall": "stall", "pings": "pin
 _PINGS: dict[str, Json] = {"messages": {"type": "ping"}, "responses": {"type": "keepalive"}}
 
 
-def render(
-    reply: Reply, dialect: str, *, stream: bool, model: str = "m", serial: int = 1
-) -> HttpReply:
+def render(reply: Reply, dialect: str, *, stream: bool, model: str = "m", serial: int = 1) -> HttpReply:
     """`serial` keeps the ids of one reply apart from another's."""
-    calls = [
-        replace(call, id=call.id or f"call_{serial}_{position}")
-        for position, call in enumerate(reply.tool_calls)
-    ]
+    calls = [replace(call, id=call.id or f"call_{serial}_{position}") for position, call in enumerate(reply.tool_calls)]
     spelled = SPELLERS[dialect](replace(reply, tool_calls=calls), model, serial)
     fault, headers = reply.fault, {"x-request-id": f"req_{serial}"}
     if fault in _ERRORS and (reply.after is None or not stream):
@@ -78,9 +55,7 @@ def render(
             del frames[kept:]
     headers["content-type"] = "text/event-stream"
     streamed = HttpReply(frames, headers=headers, then=ending, delay=reply.delay)
-    return (
-        replace(streamed, ping=_framed(_PINGS[dialect], dialect)) if dialect in _PINGS else streamed
-    )
+    return replace(streamed, ping=_framed(_PINGS[dialect], dialect)) if dialect in _PINGS else streamed
 
 
 def _framed(frame: Json, dialect: str) -> bytes:

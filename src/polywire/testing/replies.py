@@ -11,13 +11,7 @@ from ..types import ToolCall, Usage
 from ..wire import jsonio
 
 ErrorName = Literal[
-    "overload",
-    "rate_limit",
-    "quota",
-    "server_error",
-    "authentication",
-    "invalid_request",
-    "context_overflow",
+    "overload", "rate_limit", "quota", "server_error", "authentication", "invalid_request", "context_overflow"
 ]
 Fault = ErrorName | Literal["cut", "reset", "stall", "pings", "cut_tool_call", "malformed"]
 Ending = Literal["end", "close", "reset", "stall", "pings"]
@@ -67,9 +61,7 @@ class HttpReply(Struct):
     ping: bytes = b": ping\n\n"
 
     @classmethod
-    def json(
-        cls, body: object, status: int = 200, headers: Mapping[str, str] | None = None
-    ) -> HttpReply:
+    def json(cls, body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> HttpReply:
         headers = {"content-type": "application/json", **(headers or {})}
         return cls(jsonio.dumps(body), status, headers)
 

@@ -11,13 +11,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self, Unpack
 
-from ..provider import (
-    AsyncLLMProvider,
-    LLMProvider,
-    ProviderOptions,
-    get_async_provider,
-    get_provider,
-)
+from ..provider import AsyncLLMProvider, LLMProvider, ProviderOptions, get_async_provider, get_provider
 from .replies import HttpReply
 from .script import Script, SeenRequest, Step
 
@@ -42,14 +36,10 @@ class FakeServer(Script):
     def open_connections(self) -> int:
         return len(self._http.sockets)
 
-    def provider(
-        self, name: str = "openai/test", **options: Unpack[ProviderOptions]
-    ) -> LLMProvider:
+    def provider(self, name: str = "openai/test", **options: Unpack[ProviderOptions]) -> LLMProvider:
         return get_provider(name, **self._options(name, options))
 
-    def async_provider(
-        self, name: str = "openai/test", **options: Unpack[ProviderOptions]
-    ) -> AsyncLLMProvider:
+    def async_provider(self, name: str = "openai/test", **options: Unpack[ProviderOptions]) -> AsyncLLMProvider:
         return get_async_provider(name, **self._options(name, options))
 
     def close(self) -> None:
@@ -67,7 +57,9 @@ class FakeServer(Script):
 
     def _options(self, name: str, options: ProviderOptions) -> ProviderOptions:
         path = "" if name.partition("/")[0] in ("anthropic", "gemini") else "/v1"
-        return {"base_url": self.url + path, "api_key": "test-key-0000", "proxy": "", **options}
+        # A fallback's name alone would mean the real service.
+        fallback = [self.provider(one) if isinstance(one, str) else one for one in options.get("fallback") or ()]
+        return {"base_url": self.url + path, "api_key": "test-key-0000", "proxy": "", **options, "fallback": fallback}
 
 
 class _Server(ThreadingHTTPServer):

@@ -39,9 +39,7 @@ def _signature(serial: int) -> str:
 def _responses(reply: Reply, model: str, serial: int) -> Spelled:
     base = {"id": f"resp_{serial}", "object": "response", "created_at": 1, "model": model}
     base |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
-    frames: list[Json] = [
-        {"type": "response.created", "response": {**base, "status": "in_progress", "output": []}}
-    ]
+    frames: list[Json] = [{"type": "response.created", "response": {**base, "status": "in_progress", "output": []}}]
     items: list[Json] = []
 
     def add(item: Json, opened: Json, kind: str, text: str, part: Json | None = None) -> None:
@@ -53,9 +51,7 @@ def _responses(reply: Reply, model: str, serial: int) -> Spelled:
             frames.append({"type": "response.content_part.added", **inner, "part": part})
         elif "summary" in item:
             inner["summary_index"] = 0
-        frames.extend(
-            {"type": f"response.{kind}.delta", **inner, "delta": p} for p in _pieces(text, reply)
-        )
+        frames.extend({"type": f"response.{kind}.delta", **inner, "delta": p} for p in _pieces(text, reply))
         frames.append({"type": "response.output_item.done", **at, "item": item})
         items.append(item)
 
@@ -160,8 +156,7 @@ def _generate_content(reply: Reply, model: str, serial: int) -> Spelled:
         return {"candidates": candidates, "usageMetadata": usage, **ids}
 
     calls: list[Json] = [
-        {"functionCall": {"id": call.id, "name": call.name, "args": call.arguments}}
-        for call in reply.tool_calls
+        {"functionCall": {"id": call.id, "name": call.name, "args": call.arguments}} for call in reply.tool_calls
     ]
     if calls:
         calls[0]["thoughtSignature"] = _signature(serial)
@@ -178,9 +173,7 @@ def _generate_content(reply: Reply, model: str, serial: int) -> Spelled:
 
 def _interactions(reply: Reply, model: str, serial: int) -> Spelled:
     base = {"id": f"v1_{serial}", "object": "interaction", "model": model}
-    frames: list[Json] = [
-        {"event_type": "interaction.created", "interaction": {**base, "status": "in_progress"}}
-    ]
+    frames: list[Json] = [{"event_type": "interaction.created", "interaction": {**base, "status": "in_progress"}}]
     steps: list[Json] = []
 
     def add(opened: Json, rest: Json, deltas: list[Json]) -> None:

@@ -13,8 +13,7 @@ def fitted_content(message: Message, draft: Draft) -> str | list[Part]:
     """The content with its files, as a string unless it holds media."""
     if not isinstance(message.content, str | list | tuple) or isinstance(message.file_ids, str):
         raise InvalidRequestError(
-            "`content` must be text or a list of text, Image, Document and FileRef, "
-            "and `file_ids` a list."
+            "`content` must be text or a list of text, Image, Document and FileRef, and `file_ids` a list."
         )
     files = (FileRef(file) if isinstance(file, str) else file for file in message.file_ids)
     parts = [_fitted(part, draft) for part in (*message.parts, *files)]
@@ -45,11 +44,8 @@ def _fitted(part: Part, draft: Draft) -> Part:
             return f"<document name={part.name!r}>\n{part.as_text()}\n</document>"
         if not re.fullmatch(quirks.media, part.media_type):
             raise UnsupportedError(
-                f"This API cannot read {part.name!r}, which is {part.media_type}. "
-                "Convert it, or use another provider."
+                f"This API cannot read {part.name!r}, which is {part.media_type}. Convert it, or use another provider."
             )
     elif not isinstance(part, str):
-        raise InvalidRequestError(
-            f"Content holds text, Image, Document or FileRef, not {type(part).__name__}."
-        )
+        raise InvalidRequestError(f"Content holds text, Image, Document or FileRef, not {type(part).__name__}.")
     return part

@@ -62,9 +62,7 @@ class _Preparation:
             elif role == "tool":
                 self.add_result(message)
             elif role not in ("user", "system"):
-                raise InvalidRequestError(
-                    f"{role!r} is not a role. Use 'system', 'user', 'assistant' or 'tool'."
-                )
+                raise InvalidRequestError(f"{role!r} is not a role. Use 'system', 'user', 'assistant' or 'tool'.")
             elif message.tool_calls or message.raw_content:
                 raise InvalidRequestError("Only an assistant message has calls or `raw_content`.")
             elif _is_blank(message.content):
@@ -123,9 +121,7 @@ class _Preparation:
     def native_or_portable(self, message: Message, is_carried_on: bool) -> Message:
         native, calls = message.raw_content or {}, message.tool_calls
         if not envelope.is_from(native, self.draft.issuer, self.dialect.name):
-            calls = [
-                replace(c, thought_signature=None) if c.thought_signature else c for c in calls
-            ]
+            calls = [replace(c, thought_signature=None) if c.thought_signature else c for c in calls]
             if not isinstance(native, dict) or native.get("opaque", True):
                 why = "Reasoning and other native parts go back only to the API that made them."
                 self.draft.report("dropped_reasoning", "messages", why)
@@ -135,8 +131,17 @@ class _Preparation:
                 self.draft.report("dropped_reasoning", "messages", why)
         elif native.get("paused") and not is_carried_on:
             self.repaired("A paused turn that was never finished is sent as text.")
-        elif (native.get("opaque") or calls or not _is_blank(message.content)) and native["blocks"]:
-            return message
+        elif native.get("opaque") or calls or not _is_blank(message.content):
+            blocks = native["blocks"]
+            while blocks and not native.get("paused") and self.dialect.dangles(blocks[-1]):
+                blocks = blocks[:-1]
+                self.draft.report("dropped_reasoning", "messages", "Reasoning that led to nothing was left out.")
+            if blocks:
+                return (
+                    message
+                    if blocks is native["blocks"]
+                    else replace(message, raw_content={**native, "blocks": blocks})
+                )
         return replace(message, tool_calls=calls, raw_content=None)
 
     def fitted_call(self, call: ToolCall, *, is_native: bool) -> ToolCall:
@@ -207,9 +212,7 @@ class _Preparation:
         self.repaired(f"The result for {message.tool_call_id!r} has no call, and is sent as text.")
         lead = f"[Result of an earlier call to {message.tool_name or 'a tool'}]"
         content = message.content
-        text: str | list[Part] = (
-            f"{lead}\n{content}" if isinstance(content, str) else [lead, *content]
-        )
+        text: str | list[Part] = f"{lead}\n{content}" if isinstance(content, str) else [lead, *content]
         self.turns.append(Message("user", text))
 
     def finished(self) -> list[Message]:

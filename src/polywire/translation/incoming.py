@@ -10,20 +10,13 @@ from ..types import GenerateResult, Json, Loss, ToolCall
 from ..wire import jsonio
 from . import envelope
 
-_STOP_UNKNOWN = Loss(
-    "approximated", "stop", "This API reports reaching a stop sequence as a normal end."
-)
+_STOP_UNKNOWN = Loss("approximated", "stop", "This API reports reaching a stop sequence as a normal end.")
 
 
 def to_result(reading: Reading, raw: Json, draft: Draft, dialect: Dialect) -> GenerateResult:
     stop = "end" if reading.native_stop in draft.quirks.normal_stops else reading.stop
     cap = draft.request.max_tokens
-    if (
-        draft.quirks.hides_truncation
-        and stop == "end"
-        and cap
-        and (reading.usage.output or 0) >= cap
-    ):
+    if draft.quirks.hides_truncation and stop == "end" and cap and (reading.usage.output or 0) >= cap:
         stop = "max_tokens"
     warnings, blocks = list(draft.losses), reading.blocks
     calls: list[ToolCall] = []
@@ -76,7 +69,7 @@ def _parsed(call: WireCall, position: int, reading: Reading, draft: Draft) -> To
         arguments = {} if arguments.strip() in ("", "null") else jsonio.object_in(arguments)
     elif arguments is None:
         arguments = {}
-    if call.cut or not isinstance(arguments, dict):
+    if call.cut or not isinstance(arguments, dict) or jsonio.is_too_deep(arguments):
         return None
     if restore := draft.restore_arguments.get(call.name):
         restored = restore(arguments)
@@ -94,9 +87,7 @@ def joined(first: GenerateResult, rest: GenerateResult, *, natively: bool) -> Ge
         blocks = first.assistant_content["blocks"] + origin.pop("blocks")
         native = envelope.wrap(blocks, text, calls, **origin)
     moved = [
-        c
-        if c.start is None or c.end is None
-        else replace(c, start=c.start + shift, end=c.end + shift)
+        c if c.start is None or c.end is None else replace(c, start=c.start + shift, end=c.end + shift)
         for c in rest.citations
     ]
     stop = rest.stop_reason

@@ -44,9 +44,7 @@ def _message(given: Mapping[str, Any]) -> Message:
     if not isinstance(content, str):
         content = [_part(part) for part in content]
     if role == "tool":
-        return Message(
-            role, content, tool_call_id=given.get("tool_call_id") or name, tool_name=name
-        )
+        return Message(role, content, tool_call_id=given.get("tool_call_id") or name, tool_name=name)
     if name and content:
         content = f"{name}: {content}" if isinstance(content, str) else [f"{name}:", *content]
     calls = [_call(call["id"], call["function"]) for call in given.get("tool_calls") or ()]
@@ -104,11 +102,7 @@ def _plain(message: Message) -> Json:
 
 def _plain_call(call: ToolCall) -> Json:
     arguments = call.raw_arguments or jsonio.dumps(call.arguments).decode()
-    return {
-        "id": call.id,
-        "type": "function",
-        "function": {"name": call.name, "arguments": arguments},
-    }
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 
 def _plain_part(part: Part) -> Json:

@@ -56,10 +56,16 @@ def _fit_effort(draft: Draft, wanted: str) -> None:
         draft.report("changed_setting", "reasoning", f"This model's nearest level is {nearest!r}.")
 
 
+def _reasons(draft: Draft) -> bool:
+    effort, thinking = draft.request.reasoning, draft.extensions.get("thinking")
+    if effort is None and isinstance(thinking, Mapping):
+        return thinking.get("type") != "disabled"
+    return draft.quirks.reasons_by_default if effort is None else effort != "none"
+
+
 def _fit_sampling(draft: Draft) -> None:
     request, quirks = draft.request, draft.quirks
-    reasons = request.reasoning not in (None, "none")
-    if quirks.sampling == "never" or (quirks.sampling == "without_reasoning" and reasons):
+    if quirks.sampling == "never" or (quirks.sampling == "without_reasoning" and _reasons(draft)):
         for name in ("temperature", "top_p"):
             if getattr(request, name) is not None:
                 setattr(request, name, None)
@@ -100,11 +106,9 @@ def fit_tools(draft: Draft) -> None:
         request.tool_choice = choice if tools or has_others else None
     elif not (tools or has_others):
         raise InvalidRequestError("`tool_choice` is 'required', but there are no `tools`.")
-    elif not quirks.forced_tools:
+    elif not quirks.forced_tools or (quirks.forced_tools == "without_reasoning" and _reasons(draft)):
         request.tool_choice = "auto"
-        draft.report(
-            "changed_setting", "tool_choice", "This model cannot be forced to call a tool."
-        )
+        draft.report("changed_setting", "tool_choice", "This model cannot be forced to call a tool.")
 
 
 def definition_of(tool: AnyTool) -> ToolDef:
@@ -136,19 +140,13 @@ def _fitted_tool(tool: ToolDef, draft: Draft) -> ToolDef:
 def fit_output(draft: Draft, given: Mapping[str, Any], *, may_reshape: bool) -> None:
     """`may_reshape` says that the caller will map the answer back with `draft.restore_output`."""
     is_wrapped = isinstance(given.get("schema"), Mapping) and given.keys() <= _WRAPPER_KEYS
-    output: Json = {
-        "name": "answer",
-        "strict": True,
-        **(given if is_wrapped else {"schema": given}),
-    }
+    output: Json = {"name": "answer", "strict": True, **(given if is_wrapped else {"schema": given})}
     output["name"] = re.sub(r"[^\w-]", "_", str(output["name"]), flags=re.ASCII)[:64]
     if not draft.quirks.json_schema:
         schema = jsonio.dumps(output["schema"]).decode()
         rule = f"Answer with only JSON that matches this schema: {schema}"
         draft.request.system = "\n\n".join(filter(None, [draft.request.system, rule]))
-        draft.report(
-            "weakened_schema", "json_schema", "This API cannot enforce it; it is in the prompt."
-        )
+        draft.report("weakened_schema", "json_schema", "This API cannot enforce it; it is in the prompt.")
         return
     draft.output = output
     if not output["strict"] and draft.quirks.loose_output:
@@ -163,8 +161,7 @@ def fit_output(draft: Draft, given: Mapping[str, Any], *, may_reshape: bool) -> 
         draft.report("weakened_schema", "json_schema", why)
     else:
         raise UnsupportedError(
-            "This provider takes the schema only in another shape. "
-            "Use structured_output(), which maps the answer back."
+            "This provider takes the schema only in another shape. Use structured_output(), which maps the answer back."
         )
 
 

@@ -101,9 +101,7 @@ def as_messages(given: object) -> list[Message]:
         from .openai_format import from_openai
 
         return from_openai(given)
-    raise InvalidRequestError(
-        f"Expected text, a list of Message or a GenerateRequest, not {given!r:.80}."
-    )
+    raise InvalidRequestError(f"Expected text, a list of Message or a GenerateRequest, not {given!r:.80}.")
 
 
 def _check(subject: object, rules: dict[str, _Rule]) -> None:

@@ -49,7 +49,7 @@ class Sessions:
     async def open(self) -> aiohttp.ClientSession:
         for old in [old for old in list(self._by_loop) if old.is_closed()]:
             if found := self._by_loop.pop(old, None):
-                _close_without_loop(found[1])
+                _close_now(*found)
         session = aiohttp.ClientSession(
             connector=_Connector(),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -68,9 +68,7 @@ class Sessions:
             await found[1].aclose()
 
 
-async def _keep(
-    by_loop: _ByLoop, loop: asyncio.AbstractEventLoop, session: aiohttp.ClientSession
-) -> _Keeper:
+async def _keep(by_loop: _ByLoop, loop: asyncio.AbstractEventLoop, session: aiohttp.ClientSession) -> _Keeper:
     """asyncio closes a suspended generator when its loop ends or when it is dropped."""
     try:
         yield
@@ -83,12 +81,15 @@ def _abandon(by_loop: _ByLoop, pid: int) -> None:
     if pid != os.getpid():
         return  # Shutting TLS down in a child would end its parent's connections.
     while by_loop:
-        loop, (_, keeper) = by_loop.popitem()
-        if not loop.is_running():
-            _close_without_loop(keeper)
+        loop, (session, keeper) = by_loop.popitem()
+        # Only a loop that runs in another thread has to do the closing itself.
+        if not loop.is_running() or loop is asyncio._get_running_loop():
+            _close_now(session, keeper)
 
 
-def _close_without_loop(keeper: _Keeper) -> None:
-    """Takes the first step of closing, which is all that a stopped loop allows."""
+def _close_now(session: aiohttp.ClientSession, keeper: _Keeper) -> None:
+    """Closes without waiting, because the loop may never run again."""
     with suppress(StopIteration, RuntimeError):
+        if session.connector:
+            session.connector._close()
         keeper.aclose().send(None)

@@ -34,9 +34,7 @@ class _Response:
         self._waiting_at: int | None = None
         self._failure: PolywireError | None = None
 
-    async def start(
-        self, session: aiohttp.ClientSession, request: HttpRequest, route: dict[str, Any]
-    ) -> None:
+    async def start(self, session: aiohttp.ClientSession, request: HttpRequest, route: dict[str, Any]) -> None:
         body: Any = request.body
         if isinstance(body, bytes):
             body = io.BytesIO(body) if len(body) > _MAX_BYTES_IN_ONE_WRITE else body
@@ -47,12 +45,7 @@ class _Response:
         try:
             async with asyncio.Timeout(None) as self._head_timeout:
                 response = self._response = await session.request(
-                    request.method,
-                    url,
-                    data=body,
-                    headers=request.headers,
-                    allow_redirects=False,
-                    **route,
+                    request.method, url, data=body, headers=request.headers, allow_redirects=False, **route
                 )
         except BaseException as error:
             self._cancel_alarm()
@@ -60,9 +53,7 @@ class _Response:
                 raise self._watchdog.error() from None
             if isinstance(error, (*_FAILURES, ValueError)):
                 cause = error.__cause__
-                raise (
-                    cause if isinstance(cause, PolywireError) else connection_failure(error)
-                ) from None
+                raise (cause if isinstance(cause, PolywireError) else connection_failure(error)) from None
             raise
         self._head_timeout = None
         self._content = response.content

@@ -17,10 +17,7 @@ if TYPE_CHECKING:
 
 class Network:
     def __init__(
-        self,
-        proxy: str | None,
-        ssl_context: SSLContext | None,
-        custom: Transport | AsyncTransport | None,
+        self, proxy: str | None, ssl_context: SSLContext | None, custom: Transport | AsyncTransport | None
     ) -> None:
         self._settings = (proxy, ssl_context)
         self._custom = custom

@@ -55,9 +55,7 @@ def watched(body: StreamedBody, watchdog: Watchdog) -> Iterator[bytes]:
 def connection_failure(cause: BaseException) -> ConnectionFailedError:
     words = re.sub(r"://[^/\s]*@", "://", f"{type(cause).__name__}: {cause}")
     untrusted = "CERTIFICATE_VERIFY_FAILED" in words
-    fix = (
-        "Set SSL_CERT_FILE or `ssl_context`." if untrusted else "Check the network and `base_url`."
-    )
+    fix = "Set SSL_CERT_FILE or `ssl_context`." if untrusted else "Check the network and `base_url`."
     error = ConnectionFailedError(f"The connection failed ({words}). {fix}")
     error.retryable = not untrusted
     return error

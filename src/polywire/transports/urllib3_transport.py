@@ -7,6 +7,7 @@ import socket
 import ssl
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -39,7 +40,10 @@ class _WatchedSocket(io.RawIOBase):
     def __init__(self, sock: socket.socket) -> None:
         self._sock = sock
         self._keeps_it_open = sock.makefile("rb", buffering=0)
-        self._allowance = _watchdog.get().allowance
+        watchdog = _watchdog.get()
+        self._allowance = watchdog.allowance
+        if isinstance(sock, socket.socket):
+            watchdog.hang_up = partial(socket.socket.shutdown, sock, socket.SHUT_RDWR)
         self._timeout = sock.gettimeout()
 
     def makefile(self, mode: str) -> io.BufferedReader:
@@ -63,6 +67,11 @@ class _WatchedSocket(io.RawIOBase):
 class _WatchedResponse(http.client.HTTPResponse):
     def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
         super().__init__(_WatchedSocket(sock), *args, **kwargs)  # type: ignore[arg-type]
+
+    def _read_status(self) -> tuple[str, int, str]:
+        # http.client skips 100, and takes any other interim response for the final one.
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, 100 if status in (102, 103) else status, reason
 
 
 class _Connection(HTTPConnection):
@@ -109,6 +118,7 @@ class _Response:
         return b""
 
     def close(self) -> None:
+        self._watchdog.hang_up = None
         if self._ended:
             self._plain.close()
         else:

@@ -17,27 +17,8 @@ from .events import (
 )
 from .media import Document, FileRef, Image, Media, Part
 from .messages import Json, Message, Role, ToolCall
-from .request import (
-    AnyTool,
-    Effort,
-    GenerateRequest,
-    Prompt,
-    RequestFields,
-    Tool,
-    ToolChoice,
-    ToolDef,
-    WebSearch,
-)
-from .result import (
-    Attempt,
-    Citation,
-    GenerateResult,
-    Loss,
-    LossKind,
-    PreparedRequest,
-    StopReason,
-    ToolResult,
-)
+from .request import AnyTool, Effort, GenerateRequest, Prompt, RequestFields, Tool, ToolChoice, ToolDef, WebSearch
+from .result import Attempt, Citation, GenerateResult, Loss, LossKind, PreparedRequest, StopReason, ToolResult
 from .services import Batch, BatchStatus, Embeddings, ModelInfo
 
 __all__ = [

@@ -95,9 +95,7 @@ class Budget(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @staticmethod
     def _compare(used: float | None, limit: float, unit: str) -> None:
         if used is None:
-            raise BudgetError(
-                f"A request's use of {unit} is unknown, so the budget cannot be kept."
-            )
+            raise BudgetError(f"A request's use of {unit} is unknown, so the budget cannot be kept.")
         if not used < limit:
             raise BudgetError(f"The budget of {limit:g} {unit} is spent ({used:g}). Raise it.")
 
@@ -122,9 +120,7 @@ def _list_price(charge: Charge, context: dict[str, str]) -> float | None:
             cache_write_1h_tokens=usage.cache_write_1h,
         )
         price_list = _PRICE_LISTS.get(charge.provider, charge.provider)
-        price = genai_prices.calc_price(
-            tokens, charge.model, provider_id=price_list, price_context=context
-        )
+        price = genai_prices.calc_price(tokens, charge.model, provider_id=price_list, price_context=context)
         return float(price.total_price)
     except (LookupError, ValueError):
         return None

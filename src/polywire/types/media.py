@@ -75,11 +75,7 @@ class Media:
     _usual_type: ClassVar[str]
 
     def __init__(
-        self,
-        source: str | os.PathLike[str] | bytes,
-        media_type: str | None = None,
-        *,
-        name: str | None = None,
+        self, source: str | os.PathLike[str] | bytes, media_type: str | None = None, *, name: str | None = None
     ) -> None:
         """`source` is a path, the bytes themselves, or an http(s) URL. A path is read at once."""
         self.data = b""
@@ -116,9 +112,7 @@ class Media:
 
     @property
     def is_text(self) -> bool:
-        return bool(
-            re.fullmatch(r"text/.*|application/(json|xml|x-sh|javascript)", self.media_type)
-        )
+        return bool(re.fullmatch(r"text/.*|application/(json|xml|x-sh|javascript)", self.media_type))
 
     def as_text(self) -> str:
         try:

@@ -12,15 +12,7 @@ from .cost import Charge, Usage, total_cost
 from .messages import Json, Message, ToolCall
 
 StopReason = Literal[
-    "end",
-    "max_tokens",
-    "tool_use",
-    "stop_sequence",
-    "refusal",
-    "pause",
-    "incomplete",
-    "restricted",
-    "other",
+    "end", "max_tokens", "tool_use", "stop_sequence", "refusal", "pause", "incomplete", "restricted", "other"
 ]
 LossKind = Literal[
     "dropped_setting",

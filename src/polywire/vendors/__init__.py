@@ -20,9 +20,7 @@ def find(name: str, model: str, dialect: str | None, own: Sequence[Vendor]) -> t
     rows = [row for row in own if row.name == name] or [row for row in VENDORS if row.name == name]
     if not rows:
         known = ", ".join(dict.fromkeys(row.name for row in (*VENDORS, *own)))
-        raise ConfigurationError(
-            f"{name!r} is not a vendor. Write 'vendor/model', with one of: {known}."
-        )
+        raise ConfigurationError(f"{name!r} is not a vendor. Write 'vendor/model', with one of: {known}.")
     rows.sort(key=lambda row: not re.search(row.serves, model))
     offers = [(row, api) for row in rows for api in row.apis]
     for row, api in offers:

@@ -12,12 +12,7 @@ _AZURE = Vendor(
     "https://{resource}.openai.azure.com",
     ("AZURE_OPENAI_API_KEY",),
     [
-        replace(
-            api,
-            prefix="/openai/v1",
-            key_header="api-key",
-            operations=("files", "models", "embeddings"),
-        )
+        replace(api, prefix="/openai/v1", key_header="api-key", operations=("files", "models", "embeddings"))
         for api in (OPENAI_RESPONSES, OPENAI_CHAT)
     ],
     url_env="AZURE_OPENAI_ENDPOINT",
@@ -53,10 +48,7 @@ _BEDROCK = Vendor(
     "bedrock",
     "https://bedrock-mantle.{region}.api.aws/openai/v1",
     ("AWS_BEARER_TOKEN_BEDROCK",),
-    [
-        tuned(replace(api, operations=()), {}, search=None)
-        for api in (OPENAI_RESPONSES, OPENAI_CHAT)
-    ],
+    [tuned(replace(api, operations=()), {}, search=None) for api in (OPENAI_RESPONSES, OPENAI_CHAT)],
     place_env={"region": ("AWS_REGION", "AWS_DEFAULT_REGION")},
     cloud="aws",
 )
@@ -96,12 +88,7 @@ CLOUDS = (
         serves="claude",
         base_url="https://bedrock-mantle.{region}.api.aws/anthropic",
         apis=[
-            replace(
-                tuned(CLAUDE, CLAUDE.models, search=None),
-                prefix="/v1",
-                key_header="authorization",
-                operations=(),
-            )
+            replace(tuned(CLAUDE, CLAUDE.models, search=None), prefix="/v1", key_header="authorization", operations=())
         ],
     ),
     _BEDROCK,

@@ -21,15 +21,14 @@ def _local(name: str, port: int, key_env: str, *apis: Api) -> Vendor:
 
 # llama.cpp ignores a forced tool everywhere, and a schema everywhere but on Chat.
 _LLAMA: dict[str, Any] = {"forced_tools": False, "json_schema": False, "file_refs": False}
+_DEEPSEEK = replace(
+    _chat(media="", json_schema=False, reasoning_on_calls=True, forced_tools="without_reasoning"),
+    models={"v4|reasoner": {"reasons_by_default": True}},
+)
 
 HOSTS = (
     Vendor("groq", "https://api.groq.com/openai/v1", ("GROQ_API_KEY",), (_chat(max_stops=4),)),
-    Vendor(
-        "deepseek",
-        "https://api.deepseek.com",
-        ("DEEPSEEK_API_KEY",),
-        (_chat(media="", json_schema=False, reasoning_on_calls=True),),
-    ),
+    Vendor("deepseek", "https://api.deepseek.com", ("DEEPSEEK_API_KEY",), (_DEEPSEEK,)),
     Vendor(
         "mistral",
         "https://api.mistral.ai/v1",
@@ -52,10 +51,7 @@ HOSTS = (
         (_chat("embeddings", media=CHAT.quirks.media, reasoning_object=True),),
     ),
     Vendor(
-        "together",
-        "https://api.together.xyz/v1",
-        ("TOGETHER_API_KEY",),
-        (_chat("embeddings", normal_stops=("eos",)),),
+        "together", "https://api.together.xyz/v1", ("TOGETHER_API_KEY",), (_chat("embeddings", normal_stops=("eos",)),)
     ),
     _local("ollama", 11434, "OLLAMA_API_KEY", _chat("embeddings", forced_tools=False)),
     _local(

@@ -19,8 +19,7 @@ _NO_SAMPLING = {"sampling": "never"}
 
 _OPENAI_SCHEMA = SchemaRules(
     keywords=_words(
-        "pattern format multipleOf minimum maximum exclusiveMinimum exclusiveMaximum "
-        "minItems maxItems const"
+        "pattern format multipleOf minimum maximum exclusiveMinimum exclusiveMaximum minItems maxItems const"
     ),
     formats=_words("date-time time date duration email hostname ipv4 ipv6 uuid"),
     object_root=True,
@@ -31,12 +30,9 @@ _OPENAI_MODELS: Mapping[str, Mapping[str, Any]] = {
     r"^(gpt-[34]|chatgpt-)": {"efforts": ()},
     r"^o\d": {**_NO_SAMPLING, "efforts": ("low", "medium", "high")},
     r"^o[34]": {"max_stops": 0},
-    r"^gpt-5(-(?!chat)|$)": {
-        **_NO_SAMPLING,
-        "max_stops": 0,
-        "efforts": ("minimal", "low", "medium", "high"),
-    },
+    r"^gpt-5(-(?!chat)|$)": {**_NO_SAMPLING, "max_stops": 0, "efforts": ("minimal", "low", "medium", "high")},
     r"^gpt-5\.": {"sampling": "without_reasoning"},
+    r"^gpt-5\.[5-9]": {"reasons_by_default": True},
 }
 OPENAI_RESPONSES = tuned(
     replace(RESPONSES, operations=(*RESPONSES.operations, "batches")),

@@ -31,8 +31,8 @@ _MAX_MESSAGE = 1500
 # The status that a code means when it arrives inside a 200.
 _CODES = {
     400: "invalid_request_error invalid_request invalid_argument failed_precondition bad_request "
-    "invalid_prompt context_length_exceeded content_filter content_policy_violation "
-    "image_content_policy_violation tool_use_failed exceed_context_size_error",
+    "invalid_prompt context_length_exceeded content_filter "
+    "tool_use_failed exceed_context_size_error",
     401: "authentication_error authentication invalid_api_key unauthenticated api_key_invalid",
     402: "billing_error payment_required",
     403: "permission_error permission_denied",
@@ -51,6 +51,7 @@ _QUOTA_CODE = (
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|quota_exceeded"
     r"|\w+_(spend|usage)_limit_(exceeded|reached)"
 )
+_MISTAKE_CODE = r"^invalid|^unsupported|image|_policy|_mismatch$"
 _OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error", "too_many_prompt_tokens"}
 _OVERFLOW_WORDS = (
     r"prompt (is )?too long|input token count|context (length|window|size|limit)"
@@ -189,12 +190,10 @@ def _status_meant(labels: list[Any], codes: list[str], exhausted: bool) -> int:
     if exhausted:
         return 429
     known = next((_STATUS_OF[code] for code in codes if code in _STATUS_OF), None)
-    return known or (400 if any(code.startswith("invalid") for code in codes) else 500)
+    return known or (400 if any(re.search(_MISTAKE_CODE, code) for code in codes) else 500)
 
 
-def _quota_is_spent(
-    status: int, details: list[dict[str, Any]], words: str, *, prose_only: bool
-) -> bool:
+def _quota_is_spent(status: int, details: list[dict[str, Any]], words: str, *, prose_only: bool) -> bool:
     if status == 429:
         # Gemini's per-minute limit also speaks of billing, so only the quota's id tells.
         violations = [v for detail in details for v in _objects(detail.get("violations"))]
@@ -203,6 +202,12 @@ def _quota_is_spent(
     if status == 400:
         return bool(re.search(r"credit balance is too low|specified API usage limits", words))
     return prose_only and status in (403, 429) and bool(re.search("credits|spending limit", words))
+
+
+def can_never_fit(words: str) -> bool:
+    """Whether a 429 says that this one request is larger than the whole limit."""
+    sizes = re.search(r"Limit (\d{1,15}), (?:Used \d+, )?Requested (\d{1,15})", words)
+    return bool(sizes and int(sizes[2]) > int(sizes[1]))
 
 
 def has_no_allowance(words: str) -> bool:

@@ -12,6 +12,8 @@ from ..errors import InvalidRequestError
 # What reading JSON of an unexpected shape, or depth, can raise.
 SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
 
+MAX_NESTING = 200
+
 decode = msgspec.json.Decoder().decode
 
 
@@ -67,6 +69,21 @@ def loads(data: bytes | str) -> Any:
             return mend(loads_keeping_surrogates(data))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def is_too_deep(value: object) -> bool:
+    """Whether a model's value is nested past what later steps can be sure to handle."""
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        level = [
+            child
+            for item in level
+            if isinstance(item, (dict, list))
+            for child in ((*item.values(), None) if isinstance(item, dict) else (*item, None))
+        ]
+        if not level:
+            return False
+    return True
 
 
 def object_in(text: bytes | str) -> dict[str, Any] | None:

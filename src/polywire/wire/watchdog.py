@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 
 from ..errors import DeadlineError, RequestTimeoutError
+
+
+def past_deadline() -> DeadlineError:
+    return DeadlineError("The call passed its deadline. Raise `deadline` to allow more.")
 
 
 class Watchdog:
@@ -13,12 +19,20 @@ class Watchdog:
     After progress the clock starts at the next wait, so the caller's own time does not count.
     """
 
-    __slots__ = ("deadline", "expires", "timeout")
+    __slots__ = ("deadline", "expires", "hang_up", "timeout")
 
     def __init__(self, timeout: float, deadline: float) -> None:
         self.timeout = timeout
         self.deadline = deadline
         self.expires = 0.0
+        self.hang_up: Callable[[], object] | None = None
+        """Set by a transport while it has a connection that another thread can break."""
+
+    def abort(self) -> None:
+        self.deadline = 0.0
+        if hang_up := self.hang_up:
+            with suppress(OSError):
+                hang_up()
 
     def progress(self) -> None:
         self.expires = 0.0
@@ -40,7 +54,7 @@ class Watchdog:
     def error(self) -> RequestTimeoutError:
         """What to raise when a wait has used up its allowance."""
         if self.expires > self.deadline:
-            return DeadlineError("The call passed its deadline. Raise `deadline` to allow more.")
+            return past_deadline()
         return RequestTimeoutError(
             f"The server made no progress for {self.timeout:g} s. Raise `timeout` to wait longer."
         )

@@ -15,4 +15,5 @@ DIALECT = Dialect(
     read=read,
     decoder=Decoder,
     call_in=lambda block: block if "function" in block else None,
+    dangles=lambda block: "role" in block and not block["content"],
 )

@@ -30,12 +30,16 @@ def read(response: Json) -> Reading:
     calls, blocks = [], [turn]
     for call in message.get("tool_calls") or ():
         if function := call.get("function"):
-            calls.append(WireCall(call.get("id"), function["name"], function.get("arguments")))
+            arguments = function.get("arguments")
+            # With no finish reason, nothing shows that blank arguments are all there is.
+            calls.append(WireCall(call.get("id"), function["name"], arguments, cut=not (reason or arguments)))
             blocks.append(_replayable(call, function))
 
     stop = _STOPS.get(reason, "other")
     if stop == "end" and refusal:
         stop = "refusal"
+    elif reason == "tool_calls" and not calls:
+        stop = "other"
     elif not reason and calls:
         stop = "end"
     citations = url_citations(message.get("annotations"), 0)
@@ -76,11 +80,7 @@ def _replayable(call: Json, function: Json) -> Json:
     arguments = function.get("arguments")
     if not isinstance(arguments, str) or arguments.strip() in ("", "null"):
         arguments = jsonio.dumps(arguments if isinstance(arguments, dict) else {}).decode()
-    block = {
-        "id": call.get("id"),
-        "type": "function",
-        "function": {"name": function["name"], "arguments": arguments},
-    }
+    block = {"id": call.get("id"), "type": "function", "function": {"name": function["name"], "arguments": arguments}}
     return block | {key: call[key] for key in _REPLAYED if call.get(key)}
 
 

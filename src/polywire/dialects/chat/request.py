@@ -19,9 +19,7 @@ def encode(draft: Draft) -> Json:
         top_p=request.top_p,
         stop=request.stop,
         tools=[_tool(tool) for tool in draft.tools] or None,
-        tool_choice={"type": "function", "function": choice}
-        if isinstance(choice, dict)
-        else choice,
+        tool_choice={"type": "function", "function": choice} if isinstance(choice, dict) else choice,
         response_format=draft.output and {"type": "json_schema", "json_schema": draft.output},
     )
     if request.reasoning and draft.quirks.reasoning_object:
@@ -44,11 +42,7 @@ def encode(draft: Draft) -> Json:
 
 
 def _tool(tool: ToolDef) -> Json:
-    function: Json = {
-        "name": tool.name,
-        "description": tool.description,
-        "parameters": tool.parameters,
-    }
+    function: Json = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     if tool.strict:
         function["strict"] = True
     return {"type": "function", "function": function}

@@ -64,7 +64,7 @@ class Decoder(StreamDecoder):
         self._calls: list[_Call] = []
         self._by_index: dict[int | None, _Call] = {}
         self._by_id: dict[str | None, _Call] = {}
-        self._identified = False
+        self._identified = self._saw_end_turn = False
 
     def feed(self, data: bytes) -> bool:
         if self._identified:
@@ -100,6 +100,8 @@ class Decoder(StreamDecoder):
 
     def handle_done(self) -> bool:
         self.complete = self._identified
+        if self._saw_end_turn:
+            self._choice.setdefault("finish_reason", "end_turn")
         return self.complete
 
     def may_end(self, *, cleanly: bool) -> bool:
@@ -141,9 +143,7 @@ class Decoder(StreamDecoder):
             progress = True
         if delta.get("annotations"):
             self._message.setdefault("annotations", []).extend(delta["annotations"])
-        if unread := {
-            key: value for key, value in delta.items() if value and key not in _READ_FIELDS
-        }:
+        if unread := {key: value for key, value in delta.items() if value and key not in _READ_FIELDS}:
             self._message |= unread
             if any(not isinstance(value, str) for value in unread.values()):
                 self.events.append(RawEvent(choice))
@@ -151,7 +151,9 @@ class Decoder(StreamDecoder):
             self._choice.setdefault("logprobs", {"content": []})["content"].extend(logprobs)
         check_choice(choice)
         # xAI puts `end_turn` on chunks that are not the last.
-        if (reason := choice.get("finish_reason")) and reason != "end_turn":
+        if (reason := choice.get("finish_reason")) == "end_turn":
+            self._saw_end_turn = True
+        elif reason:
             progress |= "finish_reason" not in self._choice
             self._choice["finish_reason"] = reason
         return progress

@@ -33,8 +33,7 @@ def encode(draft: Draft) -> Json:
     tools: list[Json] = []
     if draft.tools:
         declarations = [
-            {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters}
-            for t in draft.tools
+            {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters} for t in draft.tools
         ]
         tools.append({"functionDeclarations": declarations})
     if request.web_search:
@@ -73,7 +72,12 @@ def _thinking(draft: Draft) -> Json | None:
 def _tool_config(draft: Draft) -> Json:
     choice = draft.request.tool_choice
     config: Json = {}
-    if isinstance(choice, str):
+    if choice and not (draft.tools or "functionDeclarations" in str(draft.extensions.get("tools"))):
+        if choice != "auto":
+            draft.report("dropped_setting", "tool_choice", "It applies only to functions here.")
+    elif choice in (None, "auto") and any(tool.strict for tool in draft.tools):
+        config["functionCallingConfig"] = {"mode": "VALIDATED"}
+    elif isinstance(choice, str):
         config["functionCallingConfig"] = {"mode": _MODES[choice]}
     elif choice:
         config["functionCallingConfig"] = {"mode": "ANY", "allowedFunctionNames": [choice["name"]]}

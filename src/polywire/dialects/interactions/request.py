@@ -14,12 +14,7 @@ def encode(draft: Draft) -> Json:
         raise InvalidRequestError("`background` needs `store`. Remove one of them.")
     note_automatic_cache(draft)
     tools: list[Json] = [
-        {
-            "type": "function",
-            "name": t.name,
-            "description": t.description,
-            "parameters": t.parameters,
-        }
+        {"type": "function", "name": t.name, "description": t.description, "parameters": t.parameters}
         for t in draft.tools
     ]
     if request.web_search:
@@ -33,7 +28,9 @@ def encode(draft: Draft) -> Json:
         thinking_level=request.reasoning,
         thinking_summaries=request.reasoning and "auto",
     )
-    if isinstance(choice, str):
+    if choice in (None, "auto") and any(tool.strict for tool in draft.tools):
+        config["tool_choice"] = "validated"
+    elif isinstance(choice, str):
         config["tool_choice"] = _CHOICES[choice]
     elif choice:
         config["tool_choice"] = {"allowed_tools": {"mode": "any", "tools": [choice["name"]]}}
@@ -76,7 +73,5 @@ def _content(part: Part) -> Json:
     kind = family if family in ("image", "audio", "video") else "document"
     if isinstance(part, FileRef):
         # The field lists no type for plain text, and the service knows an uploaded file's type.
-        return present(
-            type=kind, uri=part.id, mime_type=None if family == "text" else part.media_type
-        )
+        return present(type=kind, uri=part.id, mime_type=None if family == "text" else part.media_type)
     return present(type=kind, mime_type=part.media_type, uri=part.url, data=part.data or None)

@@ -12,5 +12,6 @@ DIALECT = Dialect(
     read=read,
     decoder=Decoder,
     call_in=lambda block: block if block.get("type") == "tool_use" else None,
+    dangles=lambda block: block.get("type") in ("thinking", "redacted_thinking"),
     names_stop_sequence=True,
 )

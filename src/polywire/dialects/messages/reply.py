@@ -12,6 +12,7 @@ _STOPS: dict[str | None, StopReason] = {
     "refusal": "refusal",
     "pause_turn": "pause",
 }
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 
 
 def read(response: Json) -> Reading:
@@ -39,8 +40,8 @@ def read(response: Json) -> Reading:
         stop = "stop_sequence"  # llama.cpp calls it `end_turn`.
     elif reason == "tool_use" and not calls:
         stop = "other"
-    elif stop == "max_tokens" and blocks and _is_cut_short(blocks[-1]):
-        blocks.pop()
+    elif stop in ("max_tokens", "refusal") and blocks and blocks[-1]["type"] in _SERVER_CALLS:
+        blocks.pop()  # It never ran, and is refused without its result.
     return Reading(
         text=text,
         reasoning=reasoning,
@@ -54,12 +55,6 @@ def read(response: Json) -> Reading:
         opaque=any(block["type"] not in ("text", "tool_use") for block in blocks),
         citations=citations,
     )
-
-
-def _is_cut_short(last: Json) -> bool:
-    """Whether the last block of a truncated turn would be refused on replay."""
-    unsigned = last["type"] == "thinking" and not last.get("signature")
-    return unsigned or last["type"] in ("server_tool_use", "mcp_tool_use")
 
 
 def _usage(usage: Json) -> Usage:

@@ -44,16 +44,17 @@ def encode(draft: Draft) -> Json:
         messages=_turns(draft.messages),
         temperature=request.temperature,
         top_p=request.top_p,
-        stop_sequences=request.stop,
+        stop_sequences=_stops(draft),
         tools=tools or None,
-        tool_choice=choice
-        and ({"type": _CHOICES[choice]} if isinstance(choice, str) else {"type": "tool", **choice}),
+        tool_choice=choice and ({"type": _CHOICES[choice]} if isinstance(choice, str) else {"type": "tool", **choice}),
         stream=draft.stream or None,
     )
+    last = body["messages"][-1]
+    if last["role"] == "assistant" and (text := last["content"][-1].get("text", ""))[-1:].isspace():
+        last["content"][-1] = {**last["content"][-1], "text": text.rstrip()}
+        draft.report("repaired_history", "messages", "A prefill cannot end in white space here.")
     if draft.output:
-        body["output_config"] = {
-            "format": {"type": "json_schema", "schema": draft.output["schema"]}
-        }
+        body["output_config"] = {"format": {"type": "json_schema", "schema": draft.output["schema"]}}
     if draft.quirks.model_in_path:
         body["anthropic_version"] = draft.version
         del body["model"]
@@ -64,6 +65,14 @@ def encode(draft: Draft) -> Json:
         _set_thinking(body, request.reasoning, draft)
     _drop_conflicts(body, draft)
     return body
+
+
+def _stops(draft: Draft) -> list[str] | None:
+    given = draft.request.stop or ()
+    kept = [stop for stop in given if not stop.isspace()]
+    if len(kept) < len(given):
+        draft.report("dropped_setting", "stop", "A stop sequence cannot be only white space here.")
+    return kept or None
 
 
 def _set_thinking(body: Json, effort: str, draft: Draft) -> None:
@@ -117,11 +126,7 @@ def _drop_conflicts(body: Json, draft: Draft) -> None:
 
 
 def _tool(tool: ToolDef) -> Json:
-    out: Json = {
-        "name": tool.name,
-        "description": tool.description,
-        "input_schema": tool.parameters,
-    }
+    out: Json = {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
     if tool.strict:
         out["strict"] = True
     return out
@@ -147,9 +152,7 @@ def _turns(messages: Sequence[Message]) -> list[Json]:
             else:
                 blocks = _blocks(content)
             for call in message.tool_calls:
-                blocks.append(
-                    {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
-                )
+                blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments})
         if role == last_role:
             turns[-1]["content"] += blocks
         else:

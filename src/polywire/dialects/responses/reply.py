@@ -42,9 +42,7 @@ def read(response: Json) -> Reading:
             reasoning += [part.get("text") or "" for part in parts]
         elif kind == "function_call":
             cut = item.get("status") == "incomplete"
-            calls.append(
-                WireCall(item.get("call_id"), item["name"], item.get("arguments"), cut=cut)
-            )
+            calls.append(WireCall(item.get("call_id"), item["name"], item.get("arguments"), cut=cut))
 
     reason = (response.get("incomplete_details") or {}).get("reason") or response.get("status")
     stop = _STOPS.get(reason, "other")

@@ -74,9 +74,7 @@ def _items(draft: Draft) -> list[Json]:
         role, content = message.role, message.content
         if role == "tool":
             output = _content(flagged(message, draft) if message.is_error else content, draft)
-            items.append(
-                {"type": "function_call_output", "call_id": message.tool_call_id, "output": output}
-            )
+            items.append({"type": "function_call_output", "call_id": message.tool_call_id, "output": output})
         elif message.raw_content:
             items += _replayed(message.raw_content["blocks"], draft)
         else:
@@ -97,16 +95,11 @@ def _items(draft: Draft) -> list[Json]:
     return items
 
 
-def _replayed(items: list[Json], draft: Draft) -> list[Json]:
-    def is_reasoning(item: Json) -> bool:
-        return item.get("type") == "reasoning"
+def is_reasoning(item: Json) -> bool:
+    return item.get("type") == "reasoning"
 
-    end = len(items)
-    while end and is_reasoning(items[end - 1]):
-        end -= 1
-    if end < len(items):
-        draft.report("dropped_reasoning", "messages", "Reasoning that led to nothing was left out.")
-        items = items[:end]
+
+def _replayed(items: list[Json], draft: Draft) -> list[Json]:
     if draft.extensions.get("store") is False and any(
         is_reasoning(item) and not item.get("encrypted_content") for item in items
     ):
@@ -114,9 +107,7 @@ def _replayed(items: list[Json], draft: Draft) -> list[Json]:
         draft.report("dropped_reasoning", "messages", message)
         # An item that keeps its id is refused without the reasoning that came before it.
         return [
-            {k: v for k, v in item.items() if k != "id"}
-            if item.get("type") in ("message", "function_call")
-            else item
+            {k: v for k, v in item.items() if k != "id"} if item.get("type") in ("message", "function_call") else item
             for item in items
             if not is_reasoning(item)
         ]
@@ -154,8 +145,4 @@ def _xai_search(draft: Draft, search: WebSearch) -> Json:
     limit_search(draft, search, "allowed_domains", "blocked_domains")
     if len(search.allowed_domains or search.blocked_domains or ()) > _MAX_XAI_DOMAINS:
         raise UnsupportedError(f"This web search filters by at most {_MAX_XAI_DOMAINS} domains.")
-    return present(
-        type="web_search",
-        allowed_domains=search.allowed_domains,
-        excluded_domains=search.blocked_domains,
-    )
+    return present(type="web_search", allowed_domains=search.allowed_domains, excluded_domains=search.blocked_domains)

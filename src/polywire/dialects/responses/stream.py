@@ -32,9 +32,7 @@ _RESTATED = {
 
 class _Delta(Struct, gc=False):
     type: Literal[
-        "response.output_text.delta",
-        "response.reasoning_summary_text.delta",
-        "response.function_call_arguments.delta",
+        "response.output_text.delta", "response.reasoning_summary_text.delta", "response.function_call_arguments.delta"
     ]
     delta: str
     output_index: int
@@ -61,11 +59,8 @@ class _Item(Struct):
             summary = [{"type": "summary_text", "text": joined["summary"]}]
             return {"type": "reasoning", **self.native, "summary": summary}
         if not joined:
-            return self.native
-        content = [
-            {"type": "output_text" if field == "text" else field, field: text}
-            for field, text in joined.items()
-        ]
+            return self.native | {"status": "incomplete"} if self.call_id else self.native
+        content = [{"type": "output_text" if field == "text" else field, field: text} for field, text in joined.items()]
         return {"type": "message", "role": "assistant", **self.native, "content": content}
 
 
@@ -96,7 +91,11 @@ class Decoder(StreamDecoder):
             self._sequence = sequence
         if kind in _FIELD_OF:
             return self._append(self._key(frame), _FIELD_OF[kind], frame["delta"])
-        if kind in ("response.output_item.added", "response.output_item.done"):
+        if kind == "response.function_call_arguments.done":
+            item = self._items.get(self._key(frame))
+            if item and not item.pieces:
+                self._append(self._key(frame), "arguments", frame["arguments"])
+        elif kind in ("response.output_item.added", "response.output_item.done"):
             self._note_item(self._key(frame), frame["item"], done=kind.endswith("done"))
         elif kind in _ENDINGS:
             self._response = {"status": kind.removeprefix("response."), **frame["response"]}
@@ -122,10 +121,7 @@ class Decoder(StreamDecoder):
         return {**self._response, "output": output}
 
     def resume_path(self, extensions: Mapping[str, Any]) -> str | None:
-        if (
-            not (extensions.get("background") and self._response.get("id"))
-            or self._sequence is None
-        ):
+        if not (extensions.get("background") and self._response.get("id")) or self._sequence is None:
             return None
         self._resumed_after = self._sequence
         response_id = path_segment(self._response["id"])
@@ -135,11 +131,7 @@ class Decoder(StreamDecoder):
         """llama.cpp numbers no items, and knows a call's deltas by its `call_id`."""
         item = frame.get("item") or {}
         key: int | str | None = frame.get("output_index")
-        return (
-            key
-            if key is not None
-            else frame.get("item_id") or item.get("id") or item.get("call_id")
-        )
+        return key if key is not None else frame.get("item_id") or item.get("id") or item.get("call_id")
 
     def _note_item(self, key: int | str | None, native: Json, *, done: bool) -> None:
         item = self._items.get(key) or self._items.get(native.get("call_id") or key)
