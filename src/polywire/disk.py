@@ -24,7 +24,7 @@ def read_json(path: str | os.PathLike[str]) -> Any:
     except OSError as error:
         raise StorageError(f"Cannot read {os.fspath(path)!r}: {error.strerror}.") from None
     except ValueError as error:
-        raise StorageError(f"{os.fspath(path)!r} is damaged, or is not JSON: {error}.") from None
+        raise StorageError(f"{os.fspath(path)!r} is damaged, or is not JSON in UTF-8: {error}.") from None
 
 
 def write_json(path: str | os.PathLike[str], value: object) -> None:

@@ -157,7 +157,11 @@ class StorageError(PolywireError):
 
 
 def missing_extra(extra: str, purpose: str) -> ConfigurationError:
-    return ConfigurationError(
-        f"{purpose} needs the `{extra}` extra. Install polywire again from its path or git URL "
-        f"with it: pip install 'polywire[{extra}] @ <URL>', or pip install '<path>[{extra}]'."
-    )
+    """polywire is on no index, so the command names the place that it was installed from."""
+    import json
+    from importlib.metadata import distributions
+
+    records = (found.read_text("direct_url.json") for found in distributions(name="polywire"))
+    origin = json.loads(next(filter(None, records), '{"url": "<its path or git URL>"}'))
+    url = ("git+" if "vcs_info" in origin else "") + origin["url"]
+    return ConfigurationError(f'{purpose} needs the `{extra}` extra: pip install "polywire[{extra}] @ {url}"')

@@ -109,7 +109,7 @@ def test_a_checkpoint_pays_only_for_what_is_unfinished(face, tmp_path):
     assert [result.parsed for result in again] == [Count(1), Count(2), Count(3)]
     assert (again[0].message, again[0].usage, len(face.server.requests)) == (first[0].message, first[0].usage, 4)
     for prompts, change in ((["a", "x"], {}), (["a"], {"temperature": 0})):
-        with pytest.raises(pw.StorageError, match=f"Item {len(prompts) - 1}.*changed"):
+        with pytest.raises(pw.StorageError, match=f"Request {len(prompts)} has changed"):
             face.collect(llm.map(prompts, **options, **change))
 
 

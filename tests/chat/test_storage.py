@@ -93,6 +93,13 @@ def test_a_chat_that_needed_approval_does_not_reload_without_it():
     assert Chat.from_dict(data, chat.llm, tools=[get_weather], approve=None).messages
 
 
+def test_a_chat_loaded_without_its_functions_says_so_when_one_is_called():
+    chat = Chat.from_dict(talked(CHAT)[0].to_dict(), offline(CHAT, FULL)[0])
+    with pytest.raises(pw.ConfigurationError, match="tools="):
+        chat.send("Again?")
+    assert len(chat.messages) == 4
+
+
 def test_format_1_still_opens():
     chat = Chat.load(ROOT / "tests/samples/chat-1.json", offline(MESSAGES)[0])
     request = chat.llm.prepare(chat.messages, system=chat.system, tools=chat.settings["tools"])

@@ -13,7 +13,11 @@ def test_a_chat_switches_model_saves_and_resumes(cli, server):
     ran = cli("chat", "-s", "Be brief.", stdin=typed.encode())
     assert ran.out == "One.\nTwo.\n"
     assert re.search(r"(?s)not a vendor.*usage: 30 tokens", ran.err)
-    assert cli("-m", "anthropic/claude-x", "chat", "-f", "my chat.json", stdin=b"Third") == (0, "Three.\n", "")
+    assert cli("-m", "anthropic/claude-x", "--timeout", "9", "chat", "-f", "my chat.json", stdin=b"Third") == (
+        0,
+        "Three.\n",
+        "",
+    )
     body = server.requests[2].body
     assert (body["system"], len(body["messages"])) == ("Be brief.", 5)
 
@@ -23,6 +27,10 @@ def test_a_chat_overwrites_no_other_file(cli):
     assert "damaged" in cli("chat", "-f", "notes.json").err
     assert "exists" in cli("chat", stdin=b"/save notes.json").err
     assert Path("notes.json").read_text() == "Mine"
+
+
+def test_a_chat_refuses_input_that_is_not_utf_8(cli, server):
+    assert (cli("chat", stdin=b"caf\xe9\n").status, server.requests) == (2, [])
 
 
 def test_tokens_and_upload(cli, server):

@@ -34,7 +34,7 @@ def test_each_form_of_input(cli, server, name, text, last_id, saved):
 def test_a_bad_line_is_named_before_money_is_spent(cli, server, line):
     Path("in.jsonl").write_bytes(b'"a"\n\n' + line)
     ran = cli("map", "in.jsonl", "-o", "out.jsonl")
-    assert (ran.status, "line 3" in ran.err, server.requests) == (1, True, [])
+    assert (ran.status, "line 3" in ran.err, server.requests) == (2, True, [])
 
 
 def test_running_again_retries_only_the_failures(cli, server):

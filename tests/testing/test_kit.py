@@ -19,8 +19,12 @@ def test_a_script_gives_text_calls_values_and_errors(scripted_llm):
     assert scripted_llm.structured_output("Hi", list[int]) == [1]
     with pytest.raises(pw.RateLimitError):
         scripted_llm.generate("Hi")
-    with pytest.raises(pw.InvalidRequestError, match="no reply left"):
+    with pytest.raises(AssertionError, match="no reply left"):
         scripted_llm.generate("Hi")
+    with pytest.raises(ValueError, match="rate_limit"):
+        Reply(fault="ratelimit")
+    with pytest.raises(TypeError, match="A step"):
+        scripted_llm.add({"a": 1})
 
 
 def test_a_scripted_stall_takes_no_time(async_scripted_llm):

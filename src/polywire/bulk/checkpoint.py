@@ -62,7 +62,7 @@ class Checkpoint:
         with self._translating():
             # SQLite would make a new file readable by all, and it holds the answers.
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-            self._db = sqlite3.connect(os.path.abspath(path), 0, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(os.path.abspath(path), timeout=0, isolation_level=None, check_same_thread=False)
             try:
                 self._open()
             except BaseException:
@@ -76,8 +76,8 @@ class Checkpoint:
                 return None
             if row[0] != request:
                 raise StorageError(
-                    f"Item {position}, the model or a setting has changed since {self._name} was "
-                    "written. Put it back, or use a new checkpoint."
+                    f"Request {position + 1} has changed since it was answered: its text, its place in the input, "
+                    f"the model or a setting. Put that back, or delete {self._name} to start again."
                 )
             result = GenerateResult(**msgspec.structs.asdict(msgspec.json.decode(row[1], type=_Answer)))
         result.messages = [result.message]
@@ -112,6 +112,6 @@ class Checkpoint:
         with self._lock:
             try:
                 yield
-            except (sqlite3.Error, OSError, ValueError, TypeError) as error:
+            except (sqlite3.Error, OSError, ValueError, TypeError, RecursionError) as error:
                 why = "another run is using it, or was left unclosed" if "locked" in str(error) else error
                 raise StorageError(f"Cannot use the checkpoint {self._name}: {why}.") from None

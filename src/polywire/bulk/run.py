@@ -140,7 +140,7 @@ class Bulk:
                 try:
                     kept.parsed = shape.load(kept.parsed) if shape else None
                 except ValueError as error:
-                    raise StorageError(f"Item {position}'s kept answer is invalid: {error}") from None
+                    raise StorageError(f"Request {position + 1}'s kept answer is invalid: {error}") from None
                 return kept
         call = self._new_call()
         call.pacer = self._pacer

@@ -30,7 +30,7 @@ class ChatFields(ToolFields, total=False):
 
 class BaseChat(Generic[Provider]):
     _provider_type: type[BaseProvider]
-    _needs_approval = False
+    _needs_approval = _had_functions = False
 
     def __init__(
         self, llm: Provider, messages: Sequence[Message | Mapping[str, Any]] = (), **settings: Unpack[ChatFields]
@@ -64,14 +64,16 @@ class BaseChat(Generic[Provider]):
     def to_dict(self) -> Json:
         """The whole chat as JSON-safe data, less its provider and its functions."""
         settings: Mapping[str, Any] = self.settings
+        toolbox = Toolbox(settings.get("tools", ()), settings.get("impls", ()))
         stored = storage.StoredChat(
             "polywire.chat",
             self.system,
             storage.StoredSettings(**{name: settings.get(name) for name in storage.StoredSettings.__struct_fields__}),
-            Toolbox(settings.get("tools", ()), settings.get("impls", ())).definitions,
+            toolbox.definitions,
             [StoredMessage.of(message) for message in self.messages],
             self.charges,
             self._needs_approval or settings.get("approve") is not None,
+            self._had_functions or toolbox.has_functions,
         )
         return to_plain(stored, storage.VERSION, "chat")
 
@@ -86,6 +88,7 @@ class BaseChat(Generic[Provider]):
         chat = cls(llm, [message.message() for message in stored.messages], **saved)
         chat.charges = stored.charges
         chat._needs_approval = stored.needs_approval and "approve" not in settings
+        chat._had_functions = stored.had_functions and "tools" not in settings
         return chat
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -119,7 +122,16 @@ class BaseChat(Generic[Provider]):
         loop = llm._loop(call, history, merged.pop("impls", ()), merged)
         # With definitions and no functions, the caller answers the calls.
         loop.runs_calls = loop.toolbox.has_functions or not loop.toolbox.definitions
-        return call.concluding(loop.answer())
+        is_missing_functions = self._had_functions and not loop.runs_calls
+        return call.concluding(_refusing_calls(loop.answer()) if is_missing_functions else loop.answer())
+
+
+def _refusing_calls(flow: Flow[GenerateResult]) -> Flow[GenerateResult]:
+    result = yield from flow
+    if result.tool_calls:
+        name = result.tool_calls[0].name
+        raise ConfigurationError(f"The model called {name!r}, but functions are not saved. Load with tools=[...].")
+    return result
 
 
 def _new_messages(said: Any) -> list[Message]:

@@ -33,3 +33,4 @@ class StoredChat(Stored):
     messages: list[StoredMessage]
     charges: list[Charge]
     needs_approval: bool = False
+    had_functions: bool = False

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import click
 
-from ..errors import PolywireError
+from ..errors import ConfigurationError, InvalidRequestError, PolywireError
 from . import terminal
 from .ask import ask
 from .chat import chat
@@ -23,18 +23,26 @@ ask.epilog = "\b\nOther commands, each with its own --help:\n" + "\n".join(
 )
 
 
+def _first_word(args: list[str]) -> int:
+    """Where the first argument that is no option stands. A command may follow options."""
+    take_values = {flag for one in ask.params if not getattr(one, "is_flag", True) for flag in one.opts}
+    position = 0
+    while position < len(args) and args[position].startswith("-") and args[position] != "--":
+        position += 2 if args[position] in take_values else 1
+    return position
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     args = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    # `polywire -m vendor/model chat` names a command too, and is not a prompt.
-    position = 2 if args[:1] in (["-m"], ["--model"]) else 0
+    position = _first_word(args)
     command, name = ask, "polywire"
     if len(args) > position and args[position] in _COMMANDS:
         command = _COMMANDS[args.pop(position)]
         name = f"polywire {command.name}"
     try:
-        with command.make_context(name, args) as context:
+        with command.make_context(name, args, help_option_names=["-h", "--help"]) as context:
             status = command.invoke(context) or 0
         sys.stdout.flush()
     except click.exceptions.Exit as done:
@@ -44,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except PolywireError as error:
         terminal.complain("error", str(error))
-        return 1
+        return 2 if isinstance(error, ConfigurationError | InvalidRequestError) and not error.status else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

@@ -19,7 +19,7 @@ from .options import (
 )
 
 
-@click.command(context_settings={"help_option_names": ["-h", "--help"]})
+@click.command()
 @provider_options
 @request_options
 @prompt_options

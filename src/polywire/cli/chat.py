@@ -70,7 +70,11 @@ class _Session:
         if not sys.stdout.isatty():
             print(prompt, end="", file=sys.stderr, flush=True)
             prompt = ""
-        return input(prompt).lstrip("\ufeff").strip()
+        try:
+            # Encoding shows up the bytes that a lenient stdin let through.
+            return input(prompt).encode().decode("utf-8-sig").strip()
+        except UnicodeError:
+            raise click.UsageError("The input is not UTF-8 text.") from None
 
     def _obey(self, line: str) -> int:
         word, _, rest = line.partition(" ")
@@ -81,7 +85,7 @@ class _Session:
             kept = {} if same else dict.fromkeys(["base_url", "api", "key_env"])
             self.chat.llm, self.model = connect({**self.options, **kept, "model": rest}), rest
         elif word == "/save" and rest:
-            path = os.path.expanduser(rest)
+            path = os.path.expanduser(rest.strip("\"'"))
             if os.path.exists(path) and path != self.file:
                 raise PolywireError(f"{path!r} exists. Choose another name, or resume it with -f.")
             self.chat.save(path)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
+from json import JSONDecodeError
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -100,6 +101,7 @@ class _Prompts:
                     prepare(request)
                 except (ValueError, PolywireError) as error:
                     why = "it is not UTF-8" if isinstance(error, UnicodeError) else error
+                    why = f"it is not one whole JSON value ({error})" if isinstance(error, JSONDecodeError) else why
                     raise InvalidRequestError(f"{self._path}, line {number}: {why}") from None
                 yield {"line": number, **labels}, request
 

@@ -86,7 +86,7 @@ def connect(options: dict[str, Any], **extra: Any) -> LLMProvider:
 
     if not options["model"]:
         raise no_model()
-    given = {n: options[n] for n in ("base_url", "api", "timeout", "fallback") if options.get(n)}
+    given = {n: options[n] for n in ("base_url", "api", "timeout", "fallback") if options.get(n) is not None}
     if variable := options.get("key_env"):
         if not os.environ.get(variable):
             raise click.UsageError("The variable that --key-env names is not set.")
@@ -118,4 +118,6 @@ def read_schema(given: str) -> Any:
     schema = jsonio.object_in(given) if is_inline else read_json(given)
     if not isinstance(schema, dict):
         raise click.UsageError("--schema must be a JSON object, or a file that holds one.")
+    if not schema.keys() & {"type", "properties", "items", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}:
+        raise click.UsageError('That --schema allows anything. Write it like {"type": "object", "properties": ...}.')
     return schema

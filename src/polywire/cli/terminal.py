@@ -108,4 +108,6 @@ def piped_text() -> str:
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise click.UsageError("The piped input is not UTF-8 text. Attach a file with -a.") from None
+        raise click.UsageError(
+            "The piped input is not UTF-8 text. Save it as UTF-8, or attach media with -a."
+        ) from None

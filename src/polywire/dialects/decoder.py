@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 from zlib import crc32
 
-from ..types import Json, StreamEvent
+from ..types import Json, StreamEvent, ToolCallStart
 from ..wire import failures, jsonio
 
 MADE_UP_PREFIX = "pw_"
@@ -31,6 +31,7 @@ class StreamDecoder(ABC):
         self.complete = False
         """The provider's last frame has come."""
         self.saw_surrogates = False
+        self._calls_started = 0
 
     @abstractmethod
     def feed(self, data: bytes) -> bool: ...
@@ -64,11 +65,21 @@ class StreamDecoder(ABC):
         if frame.get("error"):
             raise failures.from_payload(frame)
         known = len(self.events)
-        progress = self.handle(frame)
-        if not all(isinstance(getattr(event, "text", ""), str) for event in self.events[known:]):
-            del self.events[known:]
-            raise TypeError("a delta is not text")
-        return progress
+        try:
+            return self.handle(frame)
+        finally:
+            if not all(isinstance(getattr(event, "text", ""), str) for event in self.events[known:]):
+                del self.events[known:]
+                raise TypeError("a delta is not text")
+
+    def start_call(self, call_id: object, name: object, response_id: object) -> str:
+        """Announces a call, and gives the id that its events go by."""
+        if not (isinstance(name, str) and isinstance(call_id or "", str)):
+            raise TypeError("a call's name or id is not text")
+        event = ToolCallStart(str(call_id or made_up_id(response_id, self._calls_started, name)), name)
+        self._calls_started += 1
+        self.events.append(event)
+        return event.id
 
     def handle_done(self) -> bool:
         return False

@@ -50,7 +50,7 @@ def authorization(
     fix = f"Set {variables}, or pass api_key=." if variables else "Pass api_key=."
     if not vendor.cloud:
         raise ConfigurationError(f"There is no key for {vendor.name}. {fix}")
-    return {}, _cloud_signer(vendor.cloud, credentials, address, f"There is no key. {fix}")
+    return {}, _cloud_signer(vendor.cloud, credentials, address, "" if credentials else f"There is no key. {fix} ")
 
 
 def _key_headers(vendor: Vendor, header: str, key: object) -> dict[str, str]:
@@ -64,7 +64,7 @@ def _key_headers(vendor: Vendor, header: str, key: object) -> dict[str, str]:
 def _cloud_signer(cloud: str, credentials: Any, address: Address, no_key: str) -> Signer:
     extra, module, make = _CLOUDS[cloud]
     if not (find_spec(module.partition(".")[0]) and find_spec(module)):
-        raise missing_extra(extra, f"{no_key} Signing in to the cloud instead")
+        raise missing_extra(extra, f"{no_key}Signing in with cloud credentials")
     if cloud == "aws" and "region" not in address.place:
         raise ConfigurationError("Signing needs a region. Pass region=, or set AWS_REGION.")
     # Looking for credentials can take seconds, so it waits for the first request's own thread.

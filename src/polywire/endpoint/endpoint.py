@@ -71,7 +71,7 @@ class Endpoint:
     def model_for(self, chosen: str | None) -> str:
         if model := chosen or self.model:
             return model
-        raise InvalidRequestError(f"Name a model: get_provider('{self.name}/<model>'), or model=.")
+        raise InvalidRequestError(f"Name a model, as in '{self.name}/<model>', or give `model` with the request.")
 
     def extensions_for(self, request: GenerateRequest) -> Mapping[str, Any]:
         return {**self._extensions, **request.extensions} if request.extensions else self._extensions

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct, field
 
@@ -37,6 +37,11 @@ class Reply(Struct):
     """Characters in each delta."""
     delay: float = 0.0
     """Seconds before each frame."""
+
+    def __post_init__(self) -> None:
+        known = [name for kind in get_args(Fault) for name in get_args(kind)]
+        if self.fault is not None and self.fault not in known:
+            raise ValueError(f"{self.fault!r} is not a fault. Use one of: {', '.join(known)}.")
 
     @classmethod
     def call(cls, name: str, /, **arguments: Any) -> Reply:

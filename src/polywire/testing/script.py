@@ -50,26 +50,31 @@ class Script:
 
     def __init__(self, *steps: Step) -> None:
         self.requests: list[SeenRequest] = []
-        self._steps = deque(steps)
+        self._steps: deque[Step] = deque()
+        self.add(*steps)
         self._lock = threading.Lock()
         self._serial = 0
 
     def add(self, *steps: Step) -> None:
+        for step in steps:
+            if not (isinstance(step, str | Reply | HttpReply) or callable(step)):
+                raise TypeError(f"A step is text, a Reply, an HttpReply or a function, not {step!r:.80}.")
         self._steps.extend(steps)
 
     def answer(self, request: SeenRequest) -> HttpReply:
+        """A mistake in the script is an AssertionError, which the code under test will not handle."""
         with self._lock:
             self.requests.append(request)
             self._serial = serial = self._serial + 1
             if not self._steps:
-                return _mistake(f"The script has no reply left for request {serial}.")
+                raise AssertionError(f"The script has no reply left for request {serial}.")
             stays = len(self._steps) == 1 and callable(self._steps[0])
             step = self._steps[0] if stays else self._steps.popleft()
         reply = step(request) if callable(step) else step
         if isinstance(reply, HttpReply):
             return reply
         if (dialect := request.dialect) is None:
-            return _mistake(f"{request.path} is not a generation. Script an HttpReply for it.")
+            raise AssertionError(f"{request.path} is not a generation. Script an HttpReply for it.")
         body = request.body
         in_path = re.search(r"/models/([^:]+):", request.path)
         return render(
@@ -79,7 +84,3 @@ class Script:
             model=in_path[1] if in_path else body.get("model", ""),
             serial=serial,
         )
-
-
-def _mistake(message: str) -> HttpReply:
-    return HttpReply.json({"error": {"message": message}}, 400)

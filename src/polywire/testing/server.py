@@ -99,7 +99,11 @@ class _Handler(BaseHTTPRequestHandler):
         if len(data) < size:
             raise ConnectionError
         headers = {name.lower(): value for name, value in self.headers.items()}
-        self._write(self.server.script.answer(SeenRequest(self.command, self.path, headers, data)))
+        try:
+            reply = self.server.script.answer(SeenRequest(self.command, self.path, headers, data))
+        except AssertionError as mistake:
+            reply = HttpReply.json({"error": {"message": str(mistake)}}, 400)
+        self._write(reply)
 
     do_GET = do_DELETE = do_POST
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
 from ..dialects.base import Dialect, Draft, Reading, WireCall
 from ..dialects.decoder import made_up_id
-from ..types import GenerateResult, Json, Loss, ToolCall
+from ..types import Citation, GenerateResult, Json, Loss, ToolCall
 from ..wire import jsonio
 from . import envelope
 
@@ -51,7 +52,7 @@ def to_result(reading: Reading, raw: Json, draft: Draft, dialect: Dialect) -> Ge
         tool_calls=calls,
         stop_reason=stop,
         usage=reading.usage,
-        citations=reading.citations,
+        citations=reading.citations and convert(to_builtins(reading.citations), list[Citation]),  # Checks their types.
         warnings=warnings,
         model=reading.model if reading.model and isinstance(reading.model, str) else draft.model,
         provider_stop_reason=reading.native_stop,

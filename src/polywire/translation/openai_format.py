@@ -28,7 +28,8 @@ def from_openai(dicts: Iterable[Message | Mapping[str, Any]]) -> list[Message]:
             messages.append(given if isinstance(given, Message) else _message(given))
         except jsonio.SHAPE_ERRORS as error:
             raise InvalidRequestError(
-                f"Item {position} is neither a Message nor an OpenAI-style dict ({error!r:.200})."
+                f"Item {position} is neither a Message nor an OpenAI-style dict ({error!r:.200}). "
+                "Text and media go inside a message: Message('user', [...])."
             ) from None
     return messages
 

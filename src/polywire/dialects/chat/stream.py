@@ -5,10 +5,10 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.json import Decoder as JsonDecoder
 
-from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta, ToolCallStart
+from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta
 from ...wire import jsonio
 from ...wire.sse import KEEP_ALIVE_NAMES
-from ..decoder import Pieces, StreamDecoder, made_up_id
+from ..decoder import Pieces, StreamDecoder
 from .reply import check_choice, split_content
 
 _TEXT_FIELDS = ("reasoning_content", "reasoning", "content", "refusal")
@@ -187,9 +187,7 @@ class Decoder(StreamDecoder):
             if piece:
                 call.pieces.append(piece)
             if name and not call.name:
-                made_up = made_up_id(self._response.get("id"), self._calls.index(call), name)
-                call.name, call.event_id = name, call.native["id"] or made_up
-                self.events.append(ToolCallStart(call.event_id, name))
+                call.name, call.event_id = name, self.start_call(call.native["id"], name, self._response.get("id"))
                 piece = "".join(call.pieces)
             if piece and call.name:
                 self.events.append(ToolCallDelta(call.event_id, piece))

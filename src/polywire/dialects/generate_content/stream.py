@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Raw, Struct
 from msgspec.json import Decoder as JsonDecoder
 
-from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta, ToolCallStart
+from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta
 from ...wire import jsonio
 from ...wire.sse import KEEP_ALIVE_NAMES
-from ..decoder import Pieces, StreamDecoder, made_up_id
+from ..decoder import Pieces, StreamDecoder
 from .partial_args import PartialArgs
 from .reply import block_reason
 
@@ -55,7 +55,6 @@ class Decoder(StreamDecoder):
         self._open_call: Json | None = None
         self._call_id = ""
         self._partial_args = PartialArgs()
-        self._calls = 0
 
     def feed(self, data: bytes) -> bool:
         if not self._response:
@@ -153,11 +152,8 @@ class Decoder(StreamDecoder):
         if self._open_call is None or "name" in piece:
             call = self._open_call = {k: v for k, v in piece.items() if k != "partialArgs"}
             self._parts.append(({**part, "functionCall": call}, Pieces()))
-            made_up = made_up_id(self._response.get("responseId"), self._calls, call["name"])
-            self._call_id = call.get("id") or made_up
-            self._calls += 1
+            self._call_id = self.start_call(call.get("id"), call["name"], self._response.get("responseId"))
             self._partial_args = PartialArgs()
-            self.events.append(ToolCallStart(self._call_id, call["name"]))
         call = self._open_call
         text = "".join(map(self._partial_args.add, piece.get("partialArgs") or ()))
         if not piece.get("willContinue"):

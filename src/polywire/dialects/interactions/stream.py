@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta, ToolCallStart
+from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta
 from ...wire import failures
 from ...wire.http import path_segment
 from ...wire.sse import KEEP_ALIVE_NAMES
-from ..decoder import Pieces, StreamDecoder, made_up_id, parsed_arguments
+from ..decoder import Pieces, StreamDecoder, parsed_arguments
 
 
 class _Step(Struct):
@@ -41,7 +41,6 @@ class Decoder(StreamDecoder):
         super().__init__()
         self._interaction: Json = {"status": "in_progress"}
         self._steps: dict[int, _Step] = {}
-        self._calls = 0
         self._last_event: str | None = None
         self._seen: set[str] = set()
         self._resumed = False
@@ -97,10 +96,7 @@ class Decoder(StreamDecoder):
             raise ValueError(f"step {frame['index']} was started twice")
         step = self._steps[frame["index"]] = _Step(dict(native))
         if native["type"] == "function_call":
-            made_up = made_up_id(self._interaction.get("id"), self._calls, native["name"])
-            step.call_id = native.get("id") or made_up
-            self._calls += 1
-            self.events.append(ToolCallStart(step.call_id, native["name"]))
+            step.call_id = self.start_call(native.get("id"), native["name"], self._interaction.get("id"))
         elif native["type"] == "model_output":
             for content in native.get("content") or ():
                 self._add_delta(step, {**frame, "delta": content})

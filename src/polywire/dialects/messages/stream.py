@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.json import Decoder as JsonDecoder
 
-from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta, ToolCallStart
+from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta
 from ...wire import failures
 from ...wire.sse import KEEP_ALIVE_NAMES
-from ..decoder import Pieces, StreamDecoder, made_up_id, parsed_arguments
+from ..decoder import Pieces, StreamDecoder, parsed_arguments
 
 _FIELD_OF = {
     "text_delta": "text",
@@ -57,7 +57,6 @@ class Decoder(StreamDecoder):
         super().__init__()
         self._message: Json = {}
         self._blocks: dict[int, _Block] = {}
-        self._calls = 0
 
     def feed(self, data: bytes) -> bool:
         try:
@@ -106,10 +105,7 @@ class Decoder(StreamDecoder):
         block = self._blocks[index] = _Block(native, Pieces())
         kind = native["type"]
         if kind == "tool_use":
-            made_up = made_up_id(self._message.get("id"), self._calls, native["name"])
-            block.call_id = native.get("id") or made_up
-            self._calls += 1
-            self.events.append(ToolCallStart(block.call_id, native["name"]))
+            block.call_id = self.start_call(native.get("id"), native["name"], self._message.get("id"))
         elif kind in ("text", "thinking"):
             block.native = {**native, kind: ""}
             self._append(block, kind, native.get(kind) or "")

@@ -6,11 +6,11 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.json import Decoder as JsonDecoder
 
-from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta, ToolCallStart
+from ...types import Json, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta
 from ...wire import failures
 from ...wire.http import path_segment
 from ...wire.sse import KEEP_ALIVE_NAMES
-from ..decoder import Pieces, StreamDecoder, made_up_id
+from ..decoder import Pieces, StreamDecoder
 
 _FIELD_OF = {
     "response.output_text.delta": "text",
@@ -69,7 +69,6 @@ class Decoder(StreamDecoder):
         super().__init__()
         self._response: Json = {}
         self._items: dict[int | str | None, _Item] = {}
-        self._calls = 0
         self._sequence: int | None = None
         self._resumed_after = -1
 
@@ -140,11 +139,7 @@ class Decoder(StreamDecoder):
         item.native, item.done = native, done
         if native.get("type") == "function_call":
             if not item.call_id:
-                name = native["name"]
-                made_up = made_up_id(self._response.get("id"), self._calls, name)
-                item.call_id = native.get("call_id") or made_up
-                self._calls += 1
-                self.events.append(ToolCallStart(item.call_id, name))
+                item.call_id = self.start_call(native.get("call_id"), native["name"], self._response.get("id"))
         elif native.get("type") not in ("message", "reasoning"):
             stage = "done" if done else "added"
             self.events.append(RawEvent({"type": f"response.output_item.{stage}", "item": native}))
