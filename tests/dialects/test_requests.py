@@ -357,6 +357,11 @@ def test_a_bad_request_fails_before_sending(face, prompt, fields, named):
     assert face.server.requests == []
 
 
+def test_none_means_absent():
+    assert Message("assistant", None, tool_calls=None, file_ids=None) == Message("assistant")
+    assert prepared(RESPONSES, "Hi", tools=[pw.ToolDef("f", None, None, None)]).warnings == []
+
+
 def test_a_missing_model_is_named():
     with pytest.raises(pw.InvalidRequestError, match="openai/<model>"):
         pw.get_provider("openai", api_key="k").prepare("Hi")

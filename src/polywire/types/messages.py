@@ -41,6 +41,15 @@ class Message(Struct):
     raw_content: Json | None = None
     """The turn as its maker sent it. Only the maker gets it back, and only while it is unedited."""
 
+    def __post_init__(self) -> None:
+        # Other libraries write None for what is absent.
+        if self.content is None:
+            self.content = ""
+        if self.tool_calls is None:
+            self.tool_calls = []
+        if self.file_ids is None:
+            self.file_ids = []
+
     def to_dict(self) -> Json:
         """The message as versioned, JSON-safe data that loses nothing."""
         from . import stored

@@ -23,6 +23,9 @@ class ToolDef(Struct):
     strict: bool = False
     """Have the provider constrain the arguments to the schema, where it can."""
 
+    def __post_init__(self) -> None:
+        self.description, self.strict = self.description or "", bool(self.strict)
+
 
 class Tool(Struct):
     """A definition with the function that runs it, which is called with keyword arguments."""
