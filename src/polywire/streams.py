@@ -82,7 +82,7 @@ class Stream:
 
 
 class AsyncStream:
-    """`Stream`, for `async with` and `async for`."""
+    """`Stream`, for `async with` and `async for`. `await wait()` reads to the end, and `aclose()` closes it."""
 
     def __init__(self, flow: Flow[GenerateResult]) -> None:
         from .drivers import awaiting

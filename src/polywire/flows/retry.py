@@ -59,14 +59,15 @@ class Retries:
     def delay_after(self, error: PolywireError) -> float | None:
         """Uses up a try and says how long to wait for it. None means that we give up."""
         asked = error.retry_after
-        tries, pacer = self.endpoint.max_retries, self.call.pacer
+        pacer = self.call.pacer
         if pacer and isinstance(error, RateLimitError) and not failures.can_never_fit(str(error)):
             pacer.slow_down(asked)
             # A bulk run queues behind its pacer, unless there is a fallback to go to.
-            if (asked or 0) <= self.patience == LONGEST_SERVER_DELAY and self._queued < _MAX_TIMES_QUEUED:
+            is_last_target = self.patience == LONGEST_SERVER_DELAY
+            if is_last_target and (asked or 0) <= self.patience and self._queued < _MAX_TIMES_QUEUED:
                 self._queued += 1
                 return self._announced(error, 0)
-        if not error.retryable or self.used >= tries:
+        if not error.retryable or self.used >= self.endpoint.max_retries:
             return None
         if not (self.repeatable or isinstance(error, RateLimitError | OverloadedError)):
             return None

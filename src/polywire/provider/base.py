@@ -74,7 +74,7 @@ class BaseProvider:
             [one for target in options.get("fallback") or () for one in self._fallbacks(target, options)],
         )
         self._recover = options.get("recover", "raise")
-        self._hooks = tuple(options.get("hooks", ()))
+        self._hooks = tuple(options.get("hooks") or ())
         if not all(isinstance(hook, Hooks) for hook in self._hooks):
             raise ConfigurationError("`hooks` must be a list of instances of polywire.Hooks.")
         self._deadline = options.get("deadline")

@@ -23,6 +23,7 @@ from .protocol import connection_failure, watched
 
 _IDLE_CONNECTIONS = 256
 _READ_SIZE = 2**16
+_FRAMING_HEADERS = {"content-encoding", "content-length", "transfer-encoding"}
 _CORK: int = getattr(socket, "TCP_CORK", 0)
 _NO_RETRIES = urllib3.Retry(False, redirect=False)
 _FAILURES = (exceptions.HTTPError, http.client.HTTPException, OSError)
@@ -68,6 +69,14 @@ class _WatchedResponse(http.client.HTTPResponse):
     def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
         super().__init__(_WatchedSocket(sock), *args, **kwargs)  # type: ignore[arg-type]
 
+    def begin(self) -> None:
+        super().begin()
+        self.all_headers = {name.lower(): value for name, value in self.msg.raw_items()}
+        # urllib3 checks and copies each header again, and needs only those that frame the body.
+        self.msg = self.headers = http.client.HTTPMessage()
+        for name in self.all_headers.keys() & _FRAMING_HEADERS:
+            self.msg.set_raw(name, self.all_headers[name])
+
     def _read_status(self) -> tuple[str, int, str]:
         # http.client skips 100, and takes any other interim response for the final one.
         version, status, reason = super()._read_status()  # type: ignore[misc]
@@ -98,10 +107,10 @@ class _Response:
         self._response = response
         self._watchdog = watchdog
         self._ended = False
-        assert response._original_response
+        assert isinstance(response._original_response, _WatchedResponse)
         self._plain = response._original_response
         self.status = response.status
-        self.headers = {name.lower(): value for name, value in self._plain.msg.raw_items()}
+        self.headers = self._plain.all_headers
         # urllib3's own `read1` costs several times as much, and adds only decompression.
         compressed = "content-encoding" in self.headers
         self._read: Callable[[int], bytes] = response.read1 if compressed else self._plain.read1

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from ...errors import InvalidRequestError
-from ...types import FileRef, Json, Message, Part
+from ...types import FileRef, Json, Loss, Message, Part
 from ...wire import jsonio
 from ...wire.http import path_segment
 from ..base import Draft, present
@@ -12,6 +12,7 @@ _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192, "high": 24_576}
 # Base64 of "skip_thought_signature_validator", Google's stand-in for a call that it did not make.
 _PLACEHOLDER_SIGNATURE = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
+_SIGNED_BY_US = Loss("approximated", "messages", "Unsigned calls got a stand-in signature.")
 
 
 def model_name(model: str) -> str:
@@ -133,7 +134,7 @@ def _model_parts(message: Message, draft: Draft) -> list[Json]:
         if "functionCall" in part:
             if "thoughtSignature" not in part:
                 parts[index] = {**part, "thoughtSignature": _PLACEHOLDER_SIGNATURE}
-                draft.report("approximated", "messages", "Unsigned calls got a stand-in signature.")
+                draft.losses[_SIGNED_BY_US] = None
             break
     return parts
 
