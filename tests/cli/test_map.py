@@ -14,7 +14,9 @@ def answers():
     return [json.loads(line) for line in Path("out.jsonl").read_text("utf-8").splitlines()]
 
 
-@pytest.mark.parametrize("saved", [lambda t: t, lambda t: "\ufeff" + t.replace("\n", "\r\n") + "\r\n \r\n"])
+@pytest.mark.parametrize(
+    "saved", [lambda t: t, lambda t: t.replace("\n", "\r"), lambda t: "\ufeff" + t.replace("\n", "\r\n") + "\r\n \r\n"]
+)
 @pytest.mark.parametrize(
     ("name", "text", "last_id"),
     [

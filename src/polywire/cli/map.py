@@ -89,12 +89,13 @@ class _Prompts:
         from ..wire import jsonio
 
         is_json: bool | None = self._path.lower().endswith((".jsonl", ".ndjson", ".json")) or None
-        with open(self._path, "rb") as file:
-            for number, data in enumerate(iter(lambda: file.readline(_MAX_LINE_BYTES), b""), 1):
+        with open(self._path, encoding="utf-8", errors="surrogateescape") as file:
+            for number, data in enumerate(iter(lambda: file.readline(_MAX_LINE_BYTES), ""), 1):
                 try:
                     if len(data) >= _MAX_LINE_BYTES:
                         raise ValueError("it is over 100 MiB")
-                    if not (line := data.decode("utf-8-sig").strip()):
+                    # Encoding shows up the bytes that are not UTF-8, on the line that holds them.
+                    if not (line := data.encode().decode("utf-8-sig").strip()):
                         continue
                     is_json = line.startswith('{"') if is_json is None else is_json
                     labels, request = self._read(jsonio.loads(line) if is_json else line)
