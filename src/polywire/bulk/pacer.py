@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
 from time import monotonic
 
 from ..errors import PolywireError
 from ..flows.call import Call
 from ..flows.effects import Flow, Sleep
 from ..flows.retry import LONGEST_SERVER_DELAY
-from ..types import Charge
 
 _CHARACTERS_PER_TOKEN = 4
 _CATCH_UP_SECONDS = 0.05
@@ -62,8 +60,9 @@ class Pacer:
             pause = min(1.0 if retry_after is None else retry_after, LONGEST_SERVER_DELAY)
             self._paused_until = max(self._paused_until, now + max(pause, _CATCH_UP_SECONDS))
 
-    def settle(self, call: Call, charges: Sequence[Charge]) -> None:
+    def settle(self, call: Call) -> None:
         """Replaces a finished call's estimate by what it really used."""
+        charges = call.charges
         with self._lock:
             estimate = self._estimates.pop(call, 0)
             if charges and all(charge.usage.total is not None for charge in charges):

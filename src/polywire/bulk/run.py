@@ -149,7 +149,7 @@ class Bulk:
             result = yield from self._answer(call, request)
         finally:
             self._active.discard(call)
-            self._pacer.settle(call, call.charges)
+            self._pacer.settle(call)
         if checkpoint and result.error is None:
             checkpoint.put(position, mark, result, call.json_answer)
         return result

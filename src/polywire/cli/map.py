@@ -58,7 +58,7 @@ def map_prompts(source: str, output: str, **options: Any) -> int:
         answers = chain([next(results)], results)
         with closing(results), open(draft, "w", encoding="utf-8") as file:
             for result, (labels, _) in zip(answers, prompts.lines(), strict=True):
-                unfinished += bool(result.error) or result.stop_reason not in ("end", "stop_sequence")
+                unfinished += not terminal.is_whole(result)
                 print(terminal.json_text(labels | terminal.result_fields(result)), file=file)
     os.replace(draft, output)
     if unfinished:

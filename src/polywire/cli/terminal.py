@@ -82,6 +82,10 @@ def show_stream(stream: Stream) -> GenerateResult:
             print(flush=True)
 
 
+def is_whole(result: GenerateResult) -> bool:
+    return result.error is None and result.stop_reason in ("end", "stop_sequence")
+
+
 def report(result: GenerateResult) -> int:
     """Tells on stderr what the answer itself does not show, and gives the exit status."""
     for url, title in {citation.url: citation.title for citation in result.citations}.items():
@@ -90,7 +94,7 @@ def report(result: GenerateResult) -> int:
         complain("warning", str(warning))
     if any(attempt.provider != result.provider for attempt in result.attempts):
         complain("fallback", f"{result.provider}/{result.model} answered.")
-    if result.error or result.stop_reason not in ("end", "stop_sequence"):
+    if not is_whole(result):
         reason = f"The answer stopped with {result.stop_reason} ({result.provider_stop_reason})."
         complain("incomplete", str(result.error or reason))
         return INCOMPLETE

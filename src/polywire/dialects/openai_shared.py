@@ -11,6 +11,7 @@ from msgspec import Raw
 from ..types import Citation, Json, Media, Message, Part
 from .base import Draft
 
+TOOL_ERROR = "[TOOL ERROR]"
 _TICKS_PER_DOLLAR = 1e10
 
 
@@ -23,10 +24,10 @@ def url_of(media: Media) -> str | Raw:
 
 def flagged(result: Message, draft: Draft) -> str | Sequence[Part]:
     """A failed tool result's content, with the flag that these APIs have no field for."""
-    draft.report("approximated", "is_error", "There is no such field; [TOOL ERROR] leads the text.")
+    draft.report("approximated", "is_error", f"There is no such field; {TOOL_ERROR} leads the text.")
     if isinstance(result.content, str):
-        return f"[TOOL ERROR] {result.content}"
-    return ["[TOOL ERROR]", *result.content]
+        return f"{TOOL_ERROR} {result.content}"
+    return [TOOL_ERROR, *result.content]
 
 
 def url_citations(annotations: Sequence[Json] | None, offset: int) -> list[Citation]:

@@ -15,7 +15,7 @@ from ..flows.call import Call
 from ..flows.effects import Flow, Sleep
 from ..flows.retry import fetch, perform
 from ..types import FileRef, Json
-from ..types.media import is_image, media_type_of, read_start
+from ..types.media import as_file_ref, is_image, media_type_of, read_start
 from ..wire import jsonio
 from ..wire.http import HttpRequest, path_segment
 from .file_body import FileBody, Progress
@@ -55,7 +55,7 @@ def upload(
 
 def delete(endpoint: Endpoint, call: Call, file: FileRef | str) -> Flow[None]:
     endpoint.require("files")
-    ref = FileRef(file) if isinstance(file, str) else file
+    ref = as_file_ref(file)
     if ref.issuer not in (None, endpoint.issuer):
         raise UnsupportedError(f"File {ref.id!r} is held by {ref.issuer}. Delete it there.")
     request = endpoint.request("DELETE", file_path(ref.id))

@@ -7,6 +7,7 @@ import re
 from ..dialects.base import Draft
 from ..errors import InvalidRequestError, UnsupportedError
 from ..types import Document, FileRef, Media, Message, Part
+from ..types.media import as_file_ref
 
 
 def fitted_content(message: Message, draft: Draft) -> str | list[Part]:
@@ -15,7 +16,7 @@ def fitted_content(message: Message, draft: Draft) -> str | list[Part]:
         raise InvalidRequestError(
             "`content` must be text or a list of text, Image, Document and FileRef, and `file_ids` a list."
         )
-    files = (FileRef(file) if isinstance(file, str) else file for file in message.file_ids)
+    files = map(as_file_ref, message.file_ids)
     parts = [_fitted(part, draft) for part in (*message.parts, *files)]
     texts = [part for part in parts if isinstance(part, str)]
     if len(texts) == len(parts):

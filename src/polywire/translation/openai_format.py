@@ -6,8 +6,10 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..dialects.openai_shared import TOOL_ERROR
 from ..errors import InvalidRequestError
 from ..types import Document, FileRef, Image, Json, Message, Part, Role, ToolCall
+from ..types.media import as_file_ref
 from ..wire import jsonio
 
 _ROLES: dict[str, Role] = {
@@ -86,8 +88,8 @@ def _source(url: str) -> tuple[str | bytes, str | None]:
 
 
 def _plain(message: Message) -> Json:
-    files = [FileRef(file) if isinstance(file, str) else file for file in message.file_ids]
-    mark = ["[TOOL ERROR]"] if message.is_error else []
+    files = [as_file_ref(file) for file in message.file_ids]
+    mark = [TOOL_ERROR] if message.is_error else []
     out: Json = {"role": message.role}
     if isinstance(message.content, str) and not files:
         out["content"] = " ".join([*mark, message.content])

@@ -159,5 +159,9 @@ class FileRef(Struct, frozen=True, omit_defaults=True):
 Part = str | Image | Document | FileRef
 
 
+def as_file_ref(file: str | FileRef) -> FileRef:
+    return FileRef(file) if isinstance(file, str) else file
+
+
 def is_image(part: Media | FileRef) -> bool:
     return (part.media_type or "").startswith("image/")
