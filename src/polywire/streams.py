@@ -50,9 +50,9 @@ class Stream:
     """
 
     def __init__(self, flow: Flow[GenerateResult]) -> None:
-        self._outcome = Outcome(flow)
+        self._outcome = Outcome()
         self._text = _TextOnly()
-        self._events: Generator[StreamEvent, None, None] = blocking.events(self._outcome)
+        self._events: Generator[StreamEvent, None, None] = blocking.events(self._outcome.announced(flow))
 
     def __iter__(self) -> Iterator[StreamEvent]:
         return self._events
@@ -69,7 +69,7 @@ class Stream:
         """The whole answer, after reading whatever is left. Raises if there is none."""
         for _ in self._events:
             pass
-        return self._outcome.value()
+        return self._outcome.result()
 
     def close(self) -> None:
         self._events.close()
@@ -87,9 +87,9 @@ class AsyncStream:
     def __init__(self, flow: Flow[GenerateResult]) -> None:
         from .drivers import awaiting
 
-        self._outcome = Outcome(flow)
+        self._outcome = Outcome()
         self._text = _TextOnly()
-        self._events: AsyncGenerator[StreamEvent, None] = awaiting.events(self._outcome)
+        self._events: AsyncGenerator[StreamEvent, None] = awaiting.events(self._outcome.announced(flow))
 
     def __aiter__(self) -> AsyncIterator[StreamEvent]:
         return self._events
@@ -104,7 +104,7 @@ class AsyncStream:
     @property
     def result(self) -> GenerateResult:
         """The whole answer, once the stream has been read to its end. Raises if there is none."""
-        return self._outcome.value()
+        return self._outcome.result()
 
     async def wait(self) -> GenerateResult:
         """Reads whatever is left, and gives the whole answer."""

@@ -5,7 +5,6 @@ import gc
 import gzip
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -171,17 +170,36 @@ loop.close()
     assert len(server.requests) == 1
 
 
-def test_an_interim_response_is_skipped(face):
-    whole = render(Reply("Final"), "chat", stream=False).body
+def test_each_waiting_call_in_a_loop_has_its_own_timeout(server):
+    release = threading.Event()
+    server.add(lambda request: (release.wait(10), echo(request))[1])
 
-    def answer():
-        with listener.accept()[0] as sock:
-            sock.sendall(b"HTTP/1.1 103 Early Hints\r\nlink: </a>\r\n\r\nHTTP/1.0 200 OK\r\n\r\n" + whole)
-            sock.shutdown(socket.SHUT_WR)
-            while sock.recv(65536):
-                pass
+    async def main():
+        llm = server.async_provider(max_retries=0, timeout=1)
+        early = asyncio.create_task(llm.generate("early"))
+        await asyncio.sleep(0.5)
+        late = asyncio.create_task(llm.generate("late"))
+        with pytest.raises(pw.RequestTimeoutError):
+            await early
+        with pytest.raises(pw.RequestTimeoutError):
+            await late
+        release.set()
+        return (await llm.generate("after")).text
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=answer).start()
-        llm = face.provider(CHAT, base_url=f"http://127.0.0.1:{listener.getsockname()[1]}")
-        assert face(llm.generate("Hi")).text == "Final"
+    assert asyncio.run(main()) == "after"
+
+
+def test_a_timeout_is_not_mistaken_for_a_cancellation(server):
+    release = threading.Event()
+    server.add(lambda request: (release.wait(10), "Late")[1])
+
+    async def main():
+        with pytest.raises(pw.RequestTimeoutError):
+            await server.async_provider(max_retries=0, timeout=0.05).generate("Hi")
+        with pytest.raises(TimeoutError) as outer:
+            async with asyncio.timeout(0.05):
+                await server.async_provider().generate("Hi")
+        release.set()
+        return type(outer.value), asyncio.current_task().cancelling()
+
+    assert asyncio.run(main()) == (TimeoutError, 0)

@@ -12,6 +12,8 @@ from ..schema.adapt import Restore
 from ..types import Citation, GenerateRequest, Json, Loss, LossKind, Message, StopReason, ToolCall, ToolDef, Usage
 from .decoder import StreamDecoder
 
+_NUMBER = (int, float)
+
 
 class Draft(Struct, kw_only=True):
     """A request fitted to one model, so that a dialect only has to spell it."""
@@ -105,14 +107,14 @@ def present(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def count(source: Any, *keys: str) -> int | None:
-    """The sum of the counts that `source` has under `keys`; None if it has none."""
-    total = None
-    if source:
-        for key in keys:
-            if isinstance(value := source.get(key), (int, float)):
-                total = (total or 0) + int(value)
-    return total
+def count(source: Any, key: str) -> int | None:
+    value = source.get(key) if source else None
+    return int(value) if isinstance(value, _NUMBER) else None
+
+
+def added(*counts: int | None) -> int | None:
+    """The sum of the counts that are known, if any is."""
+    return sum(filter(None, counts)) if counts.count(None) < len(counts) else None
 
 
 def char_offset(encoded: bytes, byte_offset: int) -> int:

@@ -6,38 +6,27 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from inspect import iscoroutinefunction
-from typing import Any
 
 from ..errors import PolywireError
-from ..flows.effects import Emit, Flow, Job, Run, Sleep, T
+from ..flows.effects import Emit, Flow, Job, Sleep, T
+from ..flows.exchange import Exchange
 from ..types import StreamEvent
 from .blocking import MAX_TOOL_THREADS
-from .outcome import Outcome
+from .outcome import keeping
 
 
 async def run(flow: Flow[T]) -> T:
-    outcome = Outcome(flow)
-    async for _ in events(outcome):
+    values: list[T] = []
+    async for _ in events(keeping(values, flow)):
         pass
-    return outcome.value()
+    return values[0]
 
 
-async def events(outcome: Outcome[Any]) -> AsyncGenerator[StreamEvent, None]:
+async def events(flow: Flow[None]) -> AsyncGenerator[StreamEvent, None]:
     pool = None
     try:
-        while (effect := outcome.next_effect()) is not None:
-            if isinstance(effect, Sleep):
-                await asyncio.sleep(effect.seconds)
-            elif isinstance(effect, Emit):
-                for event in effect.events:
-                    yield event
-            elif isinstance(effect, Run):
-                # The loop's own executor is small, and slow tools would starve its name lookups.
-                pool = pool or ThreadPoolExecutor(MAX_TOOL_THREADS, "polywire-tool")
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(effect.seconds):
-                        await _run_jobs(effect.jobs, pool)
-            else:
+        for effect in flow:
+            if isinstance(effect, Exchange):
                 broken = response = None
                 try:
                     transport = effect.endpoint.network.async_transport
@@ -54,13 +43,21 @@ async def events(outcome: Outcome[Any]) -> AsyncGenerator[StreamEvent, None]:
                         response.close()
                 for event in effect.end(broken):
                     yield event
+            elif isinstance(effect, Sleep):
+                await asyncio.sleep(effect.seconds)
+            elif isinstance(effect, Emit):
+                for event in effect.events:
+                    yield event
+            else:
+                # The loop's own executor is small, and slow tools would starve its name lookups.
+                pool = pool or ThreadPoolExecutor(MAX_TOOL_THREADS, "polywire-tool")
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(effect.seconds):
+                        await _run_jobs(effect.jobs, pool)
     finally:
         if pool:
             pool.shutdown(wait=False, cancel_futures=True)
-        outcome.flow.close()
-    if last := outcome.last_event():
-        yield last
-    outcome.value()
+        flow.close()
 
 
 async def _run_jobs(jobs: Sequence[Job], pool: ThreadPoolExecutor) -> None:

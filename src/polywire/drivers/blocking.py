@@ -3,33 +3,27 @@ from __future__ import annotations
 import time
 from collections.abc import Awaitable, Generator, Sequence
 from contextvars import copy_context
-from typing import Any
 
 from ..errors import PolywireError
-from ..flows.effects import Emit, Flow, Job, Run, Sleep, T
+from ..flows.effects import Emit, Flow, Job, Sleep, T
+from ..flows.exchange import Exchange
 from ..types import StreamEvent
-from .outcome import Outcome
+from .outcome import keeping
 
 MAX_TOOL_THREADS = 32
 
 
 def run(flow: Flow[T]) -> T:
-    outcome = Outcome(flow)
-    for _ in events(outcome):
+    values: list[T] = []
+    for _ in events(keeping(values, flow)):
         pass
-    return outcome.value()
+    return values[0]
 
 
-def events(outcome: Outcome[Any]) -> Generator[StreamEvent, None, None]:
+def events(flow: Flow[None]) -> Generator[StreamEvent, None, None]:
     try:
-        while (effect := outcome.next_effect()) is not None:
-            if isinstance(effect, Sleep):
-                time.sleep(effect.seconds)
-            elif isinstance(effect, Emit):
-                yield from effect.events
-            elif isinstance(effect, Run):
-                _run_jobs(effect.jobs, effect.seconds)
-            else:
+        for effect in flow:
+            if isinstance(effect, Exchange):
                 broken = response = None
                 try:
                     transport = effect.endpoint.network.transport
@@ -44,11 +38,14 @@ def events(outcome: Outcome[Any]) -> Generator[StreamEvent, None, None]:
                     if response is not None:
                         response.close()
                 yield from effect.end(broken)
+            elif isinstance(effect, Sleep):
+                time.sleep(effect.seconds)
+            elif isinstance(effect, Emit):
+                yield from effect.events
+            else:
+                _run_jobs(effect.jobs, effect.seconds)
     finally:
-        outcome.flow.close()
-    if last := outcome.last_event():
-        yield last
-    outcome.value()
+        flow.close()
 
 
 def _run_jobs(jobs: Sequence[Job], seconds: float | None) -> None:

@@ -1,40 +1,31 @@
 from __future__ import annotations
 
-from typing import Generic
-
 from ..errors import PolywireError, StreamInterruptedError
-from ..flows.effects import Effect, Flow, T
-from ..types import Done, ErrorEvent, GenerateResult, StreamEvent
+from ..flows.effects import Emit, Flow, T
+from ..types import Done, ErrorEvent, GenerateResult
 
 
-class Outcome(Generic[T]):
-    """Steps a flow, and keeps how it ended."""
+def keeping(values: list[T], flow: Flow[T]) -> Flow[None]:
+    """A driver's `for` loop would drop the value that a flow returns."""
+    values.append((yield from flow))
 
-    __slots__ = ("_error", "_value", "ended", "flow")
 
-    def __init__(self, flow: Flow[T]) -> None:
-        self.flow = flow
-        self.ended = False
-        self._error: PolywireError | None = None
+class Outcome:
+    """How a stream ended."""
 
-    def next_effect(self) -> Effect | None:
+    _ending: GenerateResult | PolywireError | None = None
+
+    def announced(self, flow: Flow[GenerateResult]) -> Flow[None]:
+        """`flow`, with its ending as a last event."""
         try:
-            return next(self.flow)
-        except StopIteration as stop:
-            self._value: T = stop.value
+            result = self._ending = yield from flow
         except PolywireError as error:
-            self._error = error
-        self.ended = True
-        return None
+            self._ending = error
+            yield Emit([ErrorEvent(error)])
+            raise
+        yield Emit([Done(result)])
 
-    def last_event(self) -> StreamEvent | None:
-        if self._error:
-            return ErrorEvent(self._error)
-        return Done(self._value) if isinstance(self._value, GenerateResult) else None
-
-    def value(self) -> T:
-        if self._error:
-            raise self._error
-        if not self.ended:
-            raise StreamInterruptedError("The stream has no result, because it was not read to its end.")
-        return self._value
+    def result(self) -> GenerateResult:
+        if isinstance(self._ending, GenerateResult):
+            return self._ending
+        raise self._ending or StreamInterruptedError("The stream has no result, because it was not read to its end.")

@@ -96,8 +96,9 @@ class Endpoint:
         self, method: str, target: str, body: Json | None = None, extra_headers: Mapping[str, str] | None = None
     ) -> HttpRequest:
         """`target` is a path under the API's root, or a whole URL that the provider gave us."""
-        url = self.root + target if target.startswith("/") else target
-        if self.owns(url):
+        is_path = target.startswith("/")
+        url = self.root + target if is_path else target
+        if is_path or self.owns(url):
             headers = self._headers.copy()
             url += self._query and ("&" if "?" in url else "?") + self._query
         else:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from math import inf
-from time import monotonic
 from typing import Any, Literal, Protocol
+
+from msgspec import Struct
 
 from ..dialects.base import Draft
 from ..endpoint import Endpoint
@@ -27,8 +27,20 @@ class Pacing(Protocol):
     def slow_down(self, retry_after: float | None) -> None: ...
 
 
-class Call:
-    may_reshape = False
+class Call(Struct, kw_only=True, eq=False):
+    stream: bool
+    deadline: float
+    """By the monotonic clock."""
+    recover: Recovery
+    hooks: Sequence[Hooks]
+
+    attempts: list[Attempt] = []
+    charges: list[Charge] = []
+    messages: list[Message] = []
+    tool_results: list[ToolResult] = []
+    warnings: dict[Loss, None] = {}
+
+    may_reshape: bool = False
     """The caller maps a structured answer back, so its schema may change shape."""
     current: tuple[Endpoint, Draft] | None = None
     """Who is being asked, or was asked last."""
@@ -44,18 +56,7 @@ class Call:
     """A structured answer before it became the caller's type."""
     ledger: list[Charge] | None = None
     """A longer record of spending, such as a chat's, which the budget then applies to."""
-
-    def __init__(self, *, stream: bool, deadline: float | None, recover: Recovery, hooks: Sequence[Hooks]) -> None:
-        self.hooks = hooks
-        self.stream = stream
-        self.recover = recover
-        self.deadline = monotonic() + deadline if deadline else inf
-        self.attempts: list[Attempt] = []
-        self.charges: list[Charge] = []
-        self.messages: list[Message] = []
-        self.tool_results: list[ToolResult] = []
-        self.warnings: dict[Loss, None] = {}
-        self._committed = 0
+    _committed: int = 0
 
     @property
     def may_repeat(self) -> bool:

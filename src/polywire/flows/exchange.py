@@ -26,29 +26,26 @@ class Exchange:
     """Collects a whole body. The driver calls `begin`, `feed` until `stopped`, then `end`."""
 
     is_stream = False
+    status = 0
+    accepted = False
+    stopped = False
+    failure: PolywireError | None = None
+    _size = 0
 
     def __init__(self, endpoint: Endpoint, request: HttpRequest, call: Call) -> None:
         self.endpoint = endpoint
         self.request = request
         self.watchdog = call.watchdog = Watchdog(endpoint.timeout(stream=self.is_stream), call.deadline)
-        self.status = 0
         self.headers: Mapping[str, str] = {}
-        self.stopped = False
-        self.failure: PolywireError | None = None
         self.limit = endpoint.max_response_bytes
-        self._size = 0
         self._body = bytearray()
-
-    @property
-    def accepted(self) -> bool:
-        return 200 <= self.status < 300
 
     @property
     def body(self) -> bytes:
         return bytes(self._body)
 
     def begin(self, status: int, headers: Mapping[str, str]) -> None:
-        self.status, self.headers = status, headers
+        self.status, self.headers, self.accepted = status, headers, 200 <= status < 300
         if not self.accepted:
             self.limit = _MAX_ERROR_BYTES
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..dialects.base import Draft
@@ -28,6 +29,7 @@ from ..types import (
     UsageEvent,
 )
 from ..wire import failures, jsonio
+from ..wire.http import HttpRequest
 from .call import Call
 from .effects import Emit, Flow, Sleep
 from .exchange import Exchange, StreamExchange
@@ -38,7 +40,7 @@ def ask(endpoint: Endpoint, request: GenerateRequest, call: Call, patience: floa
     draft, body = endpoint.translate(request, stream=call.stream, may_reshape=call.may_reshape)
     call.current = endpoint, draft
     retries = Retries(endpoint, call, draft.model, patience)
-    generation = _Generation(endpoint, draft, body, call, retries)
+    generation = _Generation(endpoint, draft, endpoint.generation(draft, body), call, retries)
     flow = retries.run(generation.streamed if call.stream else generation.plain)
     return _observed(flow, draft, retries) if call.hooks else flow
 
@@ -59,10 +61,12 @@ def _observed(flow: Flow[GenerateResult], draft: Draft, retries: Retries) -> Flo
     return result
 
 
-class _Generation:
-    def __init__(self, endpoint: Endpoint, draft: Draft, body: Json, call: Call, retries: Retries) -> None:
-        self.endpoint, self.draft, self.call, self.retries = endpoint, draft, call, retries
-        self.request = endpoint.generation(draft, body)
+class _Generation(Struct):
+    endpoint: Endpoint
+    draft: Draft
+    request: HttpRequest
+    call: Call
+    retries: Retries
 
     def plain(self) -> Flow[GenerateResult]:
         self.call.check_budget(self.endpoint.name, self.draft.model)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
+from msgspec import Struct
+
 from ..endpoint import Endpoint
 from ..errors import AuthenticationError, DeadlineError, OverloadedError, PolywireError, RateLimitError
 from ..types import Attempt
@@ -26,18 +28,18 @@ def log(message: str, *values: object) -> None:
     logging.getLogger("polywire").info(message, *values)
 
 
-class Retries:
+class Retries(Struct):
     """The tries that one request has left."""
 
-    repeatable = True
+    endpoint: Endpoint
+    call: Call
+    model: str | None = None
+    patience: float = LONGEST_SERVER_DELAY
+    repeatable: bool = True
     """If not, it is sent again only after a refusal, when we know that it had no effect."""
     on_retry: Callable[[PolywireError, float], None] | None = None
-
-    def __init__(
-        self, endpoint: Endpoint, call: Call, model: str | None = None, patience: float = LONGEST_SERVER_DELAY
-    ) -> None:
-        self.endpoint, self.call, self.model, self.patience = endpoint, call, model, patience
-        self.used = self._queued = 0
+    used: int = 0
+    _queued: int = 0
 
     def run(self, attempt: Callable[[], Flow[T]]) -> Flow[T]:
         while True:
@@ -131,6 +133,4 @@ def perform(
         exchange = Exchange(endpoint, request, call)
         return send(exchange, lambda: read(exchange))
 
-    retries = Retries(endpoint, call)
-    retries.repeatable = repeatable
-    return retries.run(attempt)
+    return Retries(endpoint, call, repeatable=repeatable).run(attempt)

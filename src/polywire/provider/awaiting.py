@@ -1,8 +1,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncGenerator, Awaitable, Iterable
-from typing import Self, Unpack
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from functools import cache
+from typing import Any, Self, Unpack
 
 from ..flows.effects import Flow
 from ..flows.toolbox import Impls
@@ -15,9 +16,14 @@ from .base import BaseProvider, MapFields, ProviderOptions, Schema, SearchFields
 
 
 def run(flow: Flow[T]) -> Awaitable[T]:
+    return _driver()(flow)
+
+
+@cache
+def _driver() -> Callable[[Flow[Any]], Awaitable[Any]]:
     from ..drivers import awaiting  # asyncio is slow to import, and sync programs do without it.
 
-    return awaiting.run(flow)
+    return awaiting.run
 
 
 class AsyncLLMProvider(BaseProvider):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from math import inf
+from time import monotonic
 from types import UnionType
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
@@ -111,7 +113,8 @@ class BaseProvider:
         return [Endpoint(target, cast(EndpointOptions, inherited))]
 
     def _call(self, *, stream: bool = False) -> Call:
-        return Call(stream=stream, deadline=self._deadline, recover=self._recover, hooks=self._hooks)
+        deadline = monotonic() + self._deadline if self._deadline else inf
+        return Call(stream=stream, deadline=deadline, recover=self._recover, hooks=self._hooks)
 
     def _generate(self, call: Call, req: Prompt, fields: Mapping[str, Any]) -> Flow[GenerateResult]:
         return call.concluding(take_turn(self._route, as_request(req, fields), call))

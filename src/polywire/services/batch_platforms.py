@@ -117,7 +117,9 @@ class _Anthropic(Platform):
     def read(self, reply: Json) -> Batch:
         counts = reply["request_counts"]
         status: BatchStatus = "ended" if reply["processing_status"] == "ended" else "running"
-        return Batch(reply["id"], status, count(counts, *counts) or 0, counts["succeeded"], reply)
+        return Batch(
+            reply["id"], status, sum(count(counts, state) or 0 for state in counts), counts["succeeded"], reply
+        )
 
     def outcomes(self, batch: Batch) -> Flow[Outcomes]:
         def read_line(line: Json) -> tuple[str, Outcome]:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import cache
 from zlib import crc32
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..dialects.base import Dialect, Draft
 from ..dialects.decoder import MADE_UP_PREFIX
 from ..errors import InvalidRequestError
+from ..quirks import Quirks
 from ..types import Json, Message, Part, ToolCall
 from ..wire import jsonio
 from . import envelope
@@ -23,27 +26,29 @@ _SPEAKERS = ("user", "assistant")
 
 def prepare_history(messages: Sequence[Message], draft: Draft, dialect: Dialect) -> None:
     """Sets `draft.messages` and `draft.system`."""
-    _Preparation(draft, dialect).run(messages)
+    _Preparation(draft, dialect, draft.quirks).run(messages)
 
 
-class _Preparation:
-    def __init__(self, draft: Draft, dialect: Dialect) -> None:
-        self.draft = draft
-        self.dialect = dialect
-        self.quirks = draft.quirks
-        self.server_has_history = dialect.uses_server_state(draft.extensions)
-        self.system = [draft.request.system] if draft.request.system else []
-        # Each call reserves the place of its result, straight after its turn.
-        self.turns: list[Message | ToolCall] = []
-        self.waiting: dict[str | None, list[int]] = {}
-        self.unanswered = 0
-        self.ids: set[str] = set()
-        self.legal_names = {tool.name for tool in draft.tools}
-        self.is_legal_id = re.compile(self.quirks.call_id).fullmatch
-        self.has_result_media = False
+class _Preparation(Struct):
+    draft: Draft
+    dialect: Dialect
+    quirks: Quirks
+    system: list[str] = []
+    turns: list[Message | ToolCall] = []
+    """Each call reserves the place of its result, straight after its turn."""
+    waiting: dict[str | None, list[int]] = {}
+    unanswered: int = 0
+    ids: set[str] = set()
+    has_result_media: bool = False
+
+    @property
+    def server_has_history(self) -> bool:
+        return self.dialect.uses_server_state(self.draft.extensions)
 
     def run(self, messages: Sequence[Message]) -> None:
         turns = self.turns
+        if system := self.draft.request.system:
+            self.system.append(system)
         for position, message in enumerate(messages, 1):
             content, role = message.content, message.role
             if type(content) is not str or message.file_ids:
@@ -145,18 +150,15 @@ class _Preparation:
         return replace(message, tool_calls=calls, raw_content=None)
 
     def fitted_call(self, call: ToolCall, *, is_native: bool) -> ToolCall:
-        if call.id in self.ids or not (is_native or self.is_legal_id(call.id or "")):
+        if call.id in self.ids or not (is_native or _matcher(self.quirks.call_id)(call.id or "")):
             call = replace(call, id=self.fresh_id(call.id or ""))
             self.repaired("Call ids that were illegal here, or used twice, were rewritten.")
         self.ids.add(call.id)
         if is_native:
             return call
-        if call.name not in self.legal_names:
-            if re.fullmatch(self.quirks.tool_name, call.name):
-                self.legal_names.add(call.name)
-            else:
-                self.repaired(f"The name of an earlier call to {call.name!r} is illegal here.")
-                call = replace(call, name=re.sub(r"[^\w-]", "_", call.name, flags=re.A)[:64] or "_")
+        if not _matcher(self.quirks.tool_name)(call.name):
+            self.repaired(f"The name of an earlier call to {call.name!r} is illegal here.")
+            call = replace(call, name=re.sub(r"[^\w-]", "_", call.name, flags=re.A)[:64] or "_")
         if type(call.arguments) is not dict or call.raw_arguments is not None:
             call = replace(call, arguments=self.argument_object(call), raw_arguments=None)
         return call
@@ -174,7 +176,7 @@ class _Preparation:
         salt = len(self.ids)
         while True:
             new = f"c{crc32(f'{salt}/{old}'.encode(errors='replace')):08x}"
-            if old.startswith(MADE_UP_PREFIX) and self.is_legal_id(MADE_UP_PREFIX + new):
+            if old.startswith(MADE_UP_PREFIX) and _matcher(self.quirks.call_id)(MADE_UP_PREFIX + new):
                 new = MADE_UP_PREFIX + new
             if new not in self.ids:
                 return new
@@ -266,6 +268,11 @@ class _Preparation:
                 out.append(Message("assistant", "OK."))
             out.append(turn)
         return out
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], object]:
+    return re.compile(pattern).fullmatch
 
 
 def _is_blank(content: str | Sequence[Part]) -> bool:

@@ -19,8 +19,8 @@ _STATE_KEYS = ("previous_response_id", "previous_interaction_id")
 def translate(draft: Draft, dialect: Dialect, *, strict: bool, may_reshape: bool) -> Json:
     """Fills in `draft`, whose request must be a copy that it may change."""
     request = draft.request
-    for key in _STATE_KEYS:
-        if draft.extensions.get(key) and key not in dialect.state_keys:
+    for key, value in draft.extensions.items():
+        if value and key in _STATE_KEYS and key not in dialect.state_keys:
             raise UnsupportedError(f"This API has no `{key}`. Send the whole history instead.")
     try:
         fit_settings(draft)

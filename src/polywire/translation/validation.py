@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from math import inf
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from ..errors import InvalidRequestError
 from ..quirks import EFFORTS
@@ -104,9 +105,8 @@ def as_messages(given: object) -> list[Message]:
     raise InvalidRequestError(f"Expected text, a list of Message or a GenerateRequest, not {given!r:.80}.")
 
 
-def _check(subject: object, rules: dict[str, _Rule]) -> None:
-    for name, (is_valid, expected) in rules.items():
-        value = getattr(subject, name)
-        if value is not None and not is_valid(value):
+def _check(subject: Struct, rules: dict[str, _Rule]) -> None:
+    for name, value in asdict(subject).items():
+        if value is not None and name in rules and not rules[name][0](value):
             shown = type(value).__name__ if name == "extra_headers" else f"{value!r:.80}"
-            raise InvalidRequestError(f"`{name}` must be {expected}, not {shown}.")
+            raise InvalidRequestError(f"`{name}` must be {rules[name][1]}, not {shown}.")

@@ -5,7 +5,7 @@ import io
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -15,6 +15,7 @@ from ..errors import PolywireError
 from ..wire.http import HttpRequest, StreamedBody, origin_of
 from ..wire.watchdog import Watchdog
 from .aiohttp_sessions import Sessions
+from .alarms import Alarms
 from .environment import default_ssl_context, proxy_for
 from .protocol import connection_failure, watched
 
@@ -24,49 +25,57 @@ _MAX_BYTES_IN_ONE_WRITE = 2**20
 
 
 class _Response:
-    """One timer watches the whole exchange: a timeout around each read would cost more than it."""
+    """One alarm watches the whole exchange: a timeout around each read would cost more than the read."""
 
-    def __init__(self, watchdog: Watchdog) -> None:
+    _waiting_at: int | None = None
+    """How many bytes had come when the present wait for more began."""
+    _failure: PolywireError | None = None
+
+    def __init__(self, watchdog: Watchdog, alarms: Alarms) -> None:
         self._watchdog = watchdog
-        self._alarm: asyncio.TimerHandle | None = None
-        self._alarm_timeout = 0.0
-        self._head_timeout: asyncio.Timeout | None = None
-        self._waiting_at: int | None = None
-        self._failure: PolywireError | None = None
+        self._alarms = alarms
+        self._sender = asyncio.current_task()
+        """The task that waits for the head, until it comes."""
 
-    async def start(self, session: aiohttp.ClientSession, request: HttpRequest, route: dict[str, Any]) -> None:
+    async def start(self, session: aiohttp.ClientSession, request: HttpRequest, route: dict[str, Any]) -> Self:
         body: Any = request.body
         if isinstance(body, bytes):
             body = io.BytesIO(body) if len(body) > _MAX_BYTES_IN_ONE_WRITE else body
         elif body is not None:
             body = _pieces(body, self._watchdog)
-        url = URL(request.url, encoded=True)
+        url, sender = URL(request.url, encoded=True), self._sender
+        assert sender
+        cancellations = sender.cancelling()
         self._set_alarm(self._watchdog.allowance())
         try:
-            async with asyncio.Timeout(None) as self._head_timeout:
-                response = self._response = await session.request(
-                    request.method, url, data=body, headers=request.headers, allow_redirects=False, **route
-                )
+            response = self._response = await session.request(
+                request.method, url, data=body, headers=request.headers, allow_redirects=False, **route
+            )
         except BaseException as error:
-            self._cancel_alarm()
-            if isinstance(error, TimeoutError):
-                raise self._watchdog.error() from None
+            self._alarms.cancel(self._ring)
+            # The alarm's own cancellation is taken back, and anyone else's goes through.
+            if self._failure and sender.uncancel() <= cancellations:
+                raise self._failure from None
             if isinstance(error, (*_FAILURES, ValueError)):
                 cause = error.__cause__
                 raise (cause if isinstance(cause, PolywireError) else connection_failure(error)) from None
             raise
-        self._head_timeout = None
+        self._sender = None
         self._content = response.content
         self.status = response.status
-        self.headers = {name.lower(): value for name, value in response.headers.items()}
+        self.headers = dict(zip(map(str.lower, response.headers), response.headers.values(), strict=True))
+        return self
 
     async def read(self) -> bytes:
         if self._failure:
             raise self._failure
         content, watchdog = self._content, self._watchdog
-        allowance = watchdog.allowance()
-        if self._alarm_timeout != watchdog.timeout and not content.is_eof():
-            self._set_alarm(allowance)
+        if not content.is_eof():
+            allowance = watchdog.allowance()
+            if self._alarm_timeout != watchdog.timeout:
+                self._set_alarm(allowance)
+        elif content.at_eof() and not content.exception():
+            return b""
         self._waiting_at = content.total_bytes
         try:
             return await content.readany()
@@ -82,29 +91,26 @@ class _Response:
         raise self._failure
 
     def close(self) -> None:
-        self._cancel_alarm()
-        if (connection := self._response.connection) and connection.transport:
-            # A graceful TLS shutdown would keep the socket until a stalled server answers.
-            connection.transport.abort()
-        self._response.close()
-
-    def _cancel_alarm(self) -> None:
-        if self._alarm:
-            self._alarm.cancel()
+        self._alarms.cancel(self._ring)
+        if connection := self._response.connection:
+            if connection.transport:
+                # A graceful TLS shutdown would keep the socket until a stalled server answers.
+                connection.transport.abort()
+            self._response.close()
 
     def _set_alarm(self, seconds: float) -> None:
-        self._cancel_alarm()
-        self._alarm = asyncio.get_running_loop().call_later(seconds, self._ring)
+        self._alarms.set(self._ring, seconds)
         self._alarm_timeout = self._watchdog.timeout
 
     def _ring(self) -> None:
         self._alarm_timeout = 0.0
-        if self._head_timeout or self._waiting_at == self._content.total_bytes:
+        if self._sender or self._waiting_at == self._content.total_bytes:
             try:
                 self._set_alarm(self._watchdog.allowance())
             except PolywireError as error:
-                if self._head_timeout:
-                    self._head_timeout.reschedule(0)
+                if self._sender:
+                    self._failure = error
+                    self._sender.cancel()
                 else:
                     self._content.set_exception(error)
 
@@ -117,10 +123,8 @@ class AiohttpTransport:
         self._sessions = Sessions()
 
     async def asend(self, request: HttpRequest, watchdog: Watchdog) -> _Response:
-        session = self._sessions.current() or await self._sessions.open()
-        response = _Response(watchdog)
-        await response.start(session, request, self.route_to(request.url))
-        return response
+        session, alarms, _ = self._sessions.current() or await self._sessions.open()
+        return await _Response(watchdog, alarms).start(session, request, self.route_to(request.url))
 
     async def aclose(self) -> None:
         await self._sessions.aclose()

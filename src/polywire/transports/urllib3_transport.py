@@ -1,105 +1,25 @@
 from __future__ import annotations
 
 import http.client
-import io
 import os
-import socket
 import ssl
 from collections.abc import Callable
-from contextvars import ContextVar
-from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 import urllib3
 from urllib3 import exceptions
-from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from ..errors import PolywireError
 from ..wire.http import HttpRequest, origin_of
 from ..wire.watchdog import Watchdog
 from .environment import default_ssl_context, proxy_for
 from .protocol import connection_failure, watched
+from .urllib3_connection import READ_SIZE, Connection, TlsConnection, WatchedResponse, current_watchdog
 
 _IDLE_CONNECTIONS = 256
-_READ_SIZE = 2**16
-_FRAMING_HEADERS = {"content-encoding", "content-length", "transfer-encoding"}
-_CORK: int = getattr(socket, "TCP_CORK", 0)
 _NO_RETRIES = urllib3.Retry(False, redirect=False)
 _FAILURES = (exceptions.HTTPError, http.client.HTTPException, OSError)
-
-# How the watchdog reaches the response that http.client makes deep inside `urlopen`.
-_watchdog: ContextVar[Watchdog] = ContextVar("watchdog")
-
-
-class _WatchedSocket(io.RawIOBase):
-    """Asks the watchdog before every read.
-
-    A plain socket timeout starts again with each byte, so a slow drip would never trip it.
-    """
-
-    def __init__(self, sock: socket.socket) -> None:
-        self._sock = sock
-        self._keeps_it_open = sock.makefile("rb", buffering=0)
-        watchdog = _watchdog.get()
-        self._allowance = watchdog.allowance
-        if isinstance(sock, socket.socket):
-            watchdog.hang_up = partial(socket.socket.shutdown, sock, socket.SHUT_RDWR)
-        self._timeout = sock.gettimeout()
-
-    def makefile(self, mode: str) -> io.BufferedReader:
-        return io.BufferedReader(self, _READ_SIZE)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        timeout = self._allowance()
-        if timeout != self._timeout:
-            self._sock.settimeout(timeout)
-            self._timeout = timeout
-        return self._sock.recv_into(buffer)
-
-    def close(self) -> None:
-        self._keeps_it_open.close()
-        super().close()
-
-
-class _WatchedResponse(http.client.HTTPResponse):
-    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(_WatchedSocket(sock), *args, **kwargs)  # type: ignore[arg-type]
-
-    def begin(self) -> None:
-        super().begin()
-        self.all_headers = {name.lower(): value for name, value in self.msg.raw_items()}
-        # urllib3 checks and copies each header again, and needs only those that frame the body.
-        self.msg = self.headers = http.client.HTTPMessage()
-        for name in self.all_headers.keys() & _FRAMING_HEADERS:
-            self.msg.set_raw(name, self.all_headers[name])
-
-    def _read_status(self) -> tuple[str, int, str]:
-        # http.client skips 100, and takes any other interim response for the final one.
-        version, status, reason = super()._read_status()  # type: ignore[misc]
-        return version, 100 if status in (102, 103) else status, reason
-
-
-class _Connection(HTTPConnection):
-    response_class = _WatchedResponse
-
-    def request(self, *args: Any, **kwargs: Any) -> None:
-        # Uncorked, the head and each TLS record of the body would be a packet of their own.
-        sock = self.sock if _CORK and isinstance(self.sock, socket.socket) else None
-        if sock:
-            sock.setsockopt(socket.IPPROTO_TCP, _CORK, 1)
-        try:
-            super().request(*args, **kwargs)
-        finally:
-            if sock:
-                sock.setsockopt(socket.IPPROTO_TCP, _CORK, 0)
-
-
-class _TlsConnection(_Connection, HTTPSConnection):
-    pass
 
 
 class _Response:
@@ -107,17 +27,17 @@ class _Response:
         self._response = response
         self._watchdog = watchdog
         self._ended = False
-        assert isinstance(response._original_response, _WatchedResponse)
+        assert isinstance(response._original_response, WatchedResponse)
         self._plain = response._original_response
         self.status = response.status
-        self.headers = self._plain.all_headers
+        self.headers = self._plain.headers.fields
         # urllib3's own `read1` costs several times as much, and adds only decompression.
         compressed = "content-encoding" in self.headers
         self._read: Callable[[int], bytes] = response.read1 if compressed else self._plain.read1
 
     def read(self) -> bytes:
         try:
-            if chunk := self._read(_READ_SIZE):
+            if chunk := self._read(READ_SIZE):
                 return chunk
             if self._plain.length:
                 raise http.client.IncompleteRead(b"", self._plain.length)
@@ -147,7 +67,7 @@ class Urllib3Transport:
             # A child that shared its parent's connections would read the parent's replies.
             self._pools, self._pid = {}, os.getpid()
         origin = origin_of(request.url)
-        token = _watchdog.set(watchdog)
+        token = current_watchdog.set(watchdog)
         try:
             pool = self._pools.get(origin) or self._pools.setdefault(origin, self._pool(origin))
             forwarded = pool.proxy is not None and origin.startswith("http:")
@@ -168,7 +88,7 @@ class Urllib3Transport:
         except _FAILURES as error:
             raise _translated(error, watchdog) from None
         finally:
-            _watchdog.reset(token)
+            current_watchdog.reset(token)
         assert isinstance(response, urllib3.HTTPResponse)
         return _Response(response, watchdog)
 
@@ -192,7 +112,7 @@ class Urllib3Transport:
         else:
             manager = urllib3.PoolManager(**options)
         pool = manager.connection_from_url(origin)
-        pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection
+        pool.ConnectionCls = TlsConnection if pool.scheme == "https" else Connection
         return pool
 
 

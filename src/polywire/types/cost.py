@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 from importlib.util import find_spec
+from operator import add, attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from ..errors import BudgetError, missing_extra
 
 # Where genai-prices knows a vendor by another name.
 _PRICE_LISTS = {"gemini": "google", "vertex": "google", "xai": "x-ai", "bedrock": "aws"}
+_usage_of = attrgetter("usage")
 
 
 class Usage(Struct, omit_defaults=True):
@@ -65,8 +67,7 @@ class Charge(Struct, omit_defaults=True):
 
 
 def total_usage(charges: Sequence[Charge]) -> Usage:
-    usages = [charge.usage for charge in charges]
-    return sum(usages[1:], usages[0]) if usages else Usage()
+    return reduce(add, map(_usage_of, charges)) if charges else Usage()
 
 
 def total_cost(charges: Sequence[Charge]) -> float | None:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
+from msgspec import Struct
+
 from ..errors import DeadlineError, RequestTimeoutError
 
 
@@ -13,20 +15,17 @@ def past_deadline() -> DeadlineError:
     return DeadlineError("The call passed its deadline. Raise `deadline` to allow more.")
 
 
-class Watchdog:
+class Watchdog(Struct, eq=False):
     """Bounds the wait for progress, within the deadline of the whole call.
 
     After progress the clock starts at the next wait, so the caller's own time does not count.
     """
 
-    __slots__ = ("deadline", "expires", "hang_up", "timeout")
-
-    def __init__(self, timeout: float, deadline: float) -> None:
-        self.timeout = timeout
-        self.deadline = deadline
-        self.expires = 0.0
-        self.hang_up: Callable[[], object] | None = None
-        """Set by a transport while it has a connection that another thread can break."""
+    timeout: float
+    deadline: float
+    expires: float = 0.0
+    hang_up: Callable[[], object] | None = None
+    """Set by a transport while it has a connection that another thread can break."""
 
     def abort(self) -> None:
         self.deadline = 0.0

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ...types import Citation, Json, StopReason, Usage
-from ..base import Reading, WireCall, char_offset, count
+from ..base import Reading, WireCall, added, char_offset, count
 
 _BLOCKED = (
     *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
@@ -56,7 +56,7 @@ def read(response: Json) -> Reading:
         stop="refusal" if blocked else _STOPS.get(reason, "other"),
         native_stop=blocked or reason,
         usage=Usage(
-            count(usage, "promptTokenCount", "toolUsePromptTokenCount"),
+            added(count(usage, "promptTokenCount"), count(usage, "toolUsePromptTokenCount")),
             _output_tokens(usage),
             count(usage, "cachedContentTokenCount"),
             None,
@@ -71,7 +71,7 @@ def read(response: Json) -> Reading:
 
 
 def _output_tokens(usage: Json | None) -> int | None:
-    output = count(usage, "candidatesTokenCount", "thoughtsTokenCount")
+    output = added(count(usage, "candidatesTokenCount"), count(usage, "thoughtsTokenCount"))
     # Gemini leaves out a count of zero.
     return 0 if output is None and count(usage, "totalTokenCount") else output
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from ...types import Citation, Json, StopReason, Usage
 from ...wire import failures
-from ..base import Reading, WireCall, char_offset, count
+from ..base import Reading, WireCall, added, char_offset, count
 
 _STOPS: dict[str | None, StopReason] = {
     "completed": "end",
@@ -50,8 +50,8 @@ def read(response: Json) -> Reading:
         stop="other" if status == "requires_action" and not calls else _STOPS.get(status, "other"),
         native_stop=status,
         usage=Usage(
-            count(usage, "total_input_tokens", "total_tool_use_tokens"),
-            count(usage, "total_output_tokens", "total_thought_tokens"),
+            added(count(usage, "total_input_tokens"), count(usage, "total_tool_use_tokens")),
+            added(count(usage, "total_output_tokens"), count(usage, "total_thought_tokens")),
             count(usage, "total_cached_tokens"),
             None,
             count(usage, "total_thought_tokens"),

@@ -1,7 +1,10 @@
 from __future__ import annotations
 
+from functools import reduce
+from operator import add
+
 from ...types import Citation, Json, StopReason, Usage
-from ..base import Reading, WireCall, count
+from ..base import Reading, WireCall, added, count
 
 _STOPS: dict[str | None, StopReason] = {
     "end_turn": "end",
@@ -59,17 +62,17 @@ def read(response: Json) -> Reading:
 
 def _usage(usage: Json) -> Usage:
     # The top level leaves out compaction and advisor passes, which are billed too.
-    passes = [_pass_usage(one) for one in usage.get("iterations") or [usage]]
-    total = sum(passes[1:], passes[0])
+    total = reduce(add, map(_pass_usage, usage.get("iterations") or [usage]))
     total.reasoning = count(usage.get("output_tokens_details"), "thinking_tokens")
     return total
 
 
 def _pass_usage(usage: Json) -> Usage:
+    cached, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
     return Usage(
-        count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+        added(count(usage, "input_tokens"), cached, written),
         count(usage, "output_tokens"),
-        count(usage, "cache_read_input_tokens"),
-        count(usage, "cache_creation_input_tokens"),
+        cached,
+        written,
         cache_write_1h=count(usage.get("cache_creation"), "ephemeral_1h_input_tokens") or None,
     )

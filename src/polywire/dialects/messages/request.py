@@ -44,7 +44,7 @@ def encode(draft: Draft) -> Json:
         messages=_turns(draft.messages),
         temperature=request.temperature,
         top_p=request.top_p,
-        stop_sequences=_stops(draft),
+        stop_sequences=request.stop and _stops(request.stop, draft),
         tools=tools or None,
         tool_choice=choice and ({"type": _CHOICES[choice]} if isinstance(choice, str) else {"type": "tool", **choice}),
         stream=draft.stream or None,
@@ -67,8 +67,7 @@ def encode(draft: Draft) -> Json:
     return body
 
 
-def _stops(draft: Draft) -> list[str] | None:
-    given = draft.request.stop or ()
+def _stops(given: Sequence[str], draft: Draft) -> list[str] | None:
     kept = [stop for stop in given if not stop.isspace()]
     if len(kept) < len(given):
         draft.report("dropped_setting", "stop", "A stop sequence cannot be only white space here.")
