@@ -25,7 +25,7 @@ WORKLOADS = {}
 
 
 def workload(label):
-    """A workload takes the scale, and gives the server's answer and the client's job."""
+    """A workload takes the scale, and gives the server's answer, the client's job and perhaps a provider."""
 
     def register(function):
         WORKLOADS[function.__name__] = (label, function)
@@ -159,6 +159,27 @@ def search(scale):
     return fixed(reply), lambda llm: llm.web_search("Go.")
 
 
+@workload("Embeddings, 100 texts of 1,536 numbers")
+def embeddings(scale):
+    vector = [n / 1537 for n in range(1536)]
+
+    @functools.cache
+    def reply(count):
+        return HttpReply.json({"data": [{"index": n, "embedding": vector} for n in range(count)]})
+
+    def job(llm):
+        return llm.embed([f"Text {n}." for n in range(100 * scale)])
+
+    return lambda request: reply(len(request.body["input"])), job, "openai/m"
+
+
+@workload("`map` with a schema, 200 items")
+def bulk(scale):
+    prompts = [f"Item {n}." for n in range(200 * scale)]
+    wanted = {"type": "object", "properties": {f"field_{n}": {"type": "integer"} for n in range(20)}}
+    return fixed(Reply.value({"field_0": 1})), lambda llm: llm.map(prompts, schema=wanted)
+
+
 @contextmanager
 def serving(answer):
     def serve(pipe):
@@ -186,7 +207,7 @@ async def finish(outcome):
     elif hasattr(outcome, "__aiter__"):
         async for _ in outcome:
             pass
-    elif hasattr(outcome, "__enter__"):
+    elif hasattr(outcome, "__enter__") or inspect.isgenerator(outcome):
         for _ in outcome:
             pass
 

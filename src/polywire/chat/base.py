@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar, Unpack
 
+from msgspec import Raw
 from msgspec.structs import asdict
 
 from ..disk import read_json, write_json
@@ -16,7 +17,8 @@ from ..provider.base import BaseProvider, ToolFields
 from ..translation.validation import as_messages
 from ..types import Charge, GenerateResult, Json, Message, Part, Usage
 from ..types.cost import total_cost, total_usage
-from ..types.stored import StoredMessage, from_plain, to_plain
+from ..types.stored import StoredMessage, from_plain, loadable, to_plain
+from ..wire import jsonio
 from . import storage
 
 Provider = TypeVar("Provider", bound=BaseProvider)
@@ -63,6 +65,12 @@ class BaseChat(Generic[Provider]):
 
     def to_dict(self) -> Json:
         """The whole chat as JSON-safe data, less its provider and its functions."""
+        return self._document(list(self._plain_messages()))
+
+    def _plain_messages(self) -> Iterator[Json]:
+        return (loadable(StoredMessage.of(message), "chat") for message in self.messages)
+
+    def _document(self, messages: Sequence[object]) -> Json:
         settings: Mapping[str, Any] = self.settings
         toolbox = Toolbox(settings.get("tools", ()), settings.get("impls", ()))
         stored = storage.StoredChat(
@@ -70,12 +78,12 @@ class BaseChat(Generic[Provider]):
             self.system,
             storage.StoredSettings(**{name: settings.get(name) for name in storage.StoredSettings.__struct_fields__}),
             toolbox.definitions,
-            [StoredMessage.of(message) for message in self.messages],
+            [],
             self.charges,
             self._needs_approval or settings.get("approve") is not None,
             self._had_functions or toolbox.has_functions,
         )
-        return to_plain(stored, storage.VERSION, "chat")
+        return to_plain(stored, storage.VERSION, "chat") | {"messages": messages}
 
     @classmethod
     def from_dict(cls, data: Json, llm: Provider, **settings: Unpack[ChatFields]) -> Self:
@@ -92,7 +100,8 @@ class BaseChat(Generic[Provider]):
         return chat
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_json(path, self.to_dict())
+        # Encoded one by one, or the garbage collector would walk a copy of the whole chat again and again.
+        write_json(path, self._document([Raw(jsonio.dumps(plain)) for plain in self._plain_messages()]))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], llm: Provider, **settings: Unpack[ChatFields]) -> Self:

@@ -308,10 +308,10 @@ class _Adapter:
         kinds = ["array", "null"] if "null" in kinds_of(out) else "array"
 
         def restore(value: Any) -> Any:
-            if not isinstance(value, list) or not all(isinstance(e, dict) for e in value):
+            if not (isinstance(value, list) and set(map(type, value)) <= {dict}):
                 return value
-            pairs = (entry for entry in value if "key" in entry and "value" in entry)
-            return {str(pair["key"]): _apply(restore_item, pair["value"]) for pair in pairs}
+            found = {str(pair["key"]): pair["value"] for pair in value if "key" in pair and "value" in pair}
+            return {key: restore_item(item) for key, item in found.items()} if restore_item else found
 
         entry = self.closed({"key": {"type": "string"}, "value": schema})
         return {**out, "type": kinds, "items": entry}, restore

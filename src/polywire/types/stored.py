@@ -38,7 +38,7 @@ class _File(Stored, tag="file"):
     file: FileRef
 
 
-class StoredMessage(Stored):
+class StoredMessage(Stored, gc=False):
     role: Role
     content: str | list[_Text | _Image | _Document | _File]
     tool_calls: list[ToolCall] = []
@@ -77,13 +77,17 @@ class StoredMessage(Stored):
 
 
 def to_plain(stored: Stored, version: int, what: str) -> Json:
+    return {"version": version, **loadable(stored, what)}
+
+
+def loadable(stored: Stored, what: str) -> Json:
     try:
-        plain = msgspec.to_builtins(stored)
+        plain: Json = msgspec.to_builtins(stored)
         # What would not load again must fail now, while the original still exists.
         msgspec.convert(plain, type(stored))
     except (TypeError, ValueError, RecursionError) as error:
         raise StorageError(f"This {what} cannot be stored: {error}.") from None
-    return {"version": version, **plain}
+    return plain
 
 
 def from_plain(plain: Any, kind: type[T], version: int, what: str) -> T:

@@ -15,7 +15,7 @@ KEEP_ALIVE_NAMES = frozenset({"ping", "keepalive", "keep_alive", "keep-alive", "
 _BOM = b"\xef\xbb\xbf"
 # An unknown field is legal, but one that holds an object is a damaged `data` line.
 _IGNORED_LINE = re.compile(rb":|(id|retry)(:|$)|[\w-]+:(?! ?\{)")
-_EVENT_LINE = re.compile(rb"event: ?[\w.]+\n")
+_EVENT_LINE = re.compile(rb"event: ?([\w.]+)\n")
 _MAX_PLAIN_HEADS = 64
 
 
@@ -36,24 +36,24 @@ class EventSplitter:
         if 13 in chunk:
             self._after_cr = chunk[-1] == 13
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if pending := self._pending:
-            searched = len(pending) - 1
-            pending += chunk
-            if pending.find(b"\n\n", searched) < 0:
-                self._check(len(pending))
-                return []
-            chunk = bytes(pending)
-            pending.clear()
+        pending = self._pending
+        may_be_too_large = len(pending) + len(chunk) > self._limit
+        if pending and pending[-1] == 10:  # It may be the first half of a blank line.
+            del pending[-1]
+            chunk = b"\n" + chunk
         blocks = chunk.split(b"\n\n")
-        if len(chunk) > self._limit:
-            self._check(max(map(len, blocks)))
-        if rest := blocks.pop():
-            pending += rest
+        rest = blocks.pop()
+        if pending and blocks:
+            blocks[0] = b"".join((pending, blocks[0]))
+            pending.clear()
+        pending += rest
+        if may_be_too_large:
+            self._check(max(map(len, [pending, *blocks])))
         payloads = []
         plain_heads = self._plain_heads
         for block in blocks:
             head, _, data = block.partition(b"data: ")
-            if data and head in plain_heads and 10 not in data:
+            if data and (head in plain_heads or self._learn(head)) and 10 not in data and not data.isspace():
                 payloads.append(data)
             else:
                 payloads += self._read(block)
@@ -81,6 +81,14 @@ class EventSplitter:
                 f"One event is over {self._limit:,} bytes. Raise `max_event_bytes` to allow it."
             )
 
+    def _learn(self, head: bytes) -> bool:
+        """Whether `head` only names an ordinary event."""
+        line = _EVENT_LINE.fullmatch(head)
+        is_plain = line is not None and line[1].decode() not in {"error", *KEEP_ALIVE_NAMES}
+        if is_plain and len(self._plain_heads) < _MAX_PLAIN_HEADS:
+            self._plain_heads.add(head)
+        return is_plain
+
     def _read(self, block: bytes) -> list[bytes]:
         name, data, stray = b"", [], []
         for line in block.removeprefix(_BOM).split(b"\n"):
@@ -96,8 +104,6 @@ class EventSplitter:
             payload = b""
         elif name == b"error":
             payload = _as_error(payload)
-        elif len(self._plain_heads) < _MAX_PLAIN_HEADS and (head := _EVENT_LINE.match(block)):
-            self._plain_heads.add(head[0])
         return [text for text in (payload, b"\n".join(stray)) if text.strip()]
 
 
