@@ -1,5 +1,7 @@
 """Replies that only a raw socket can send. Both transports must read them alike."""
 
+import asyncio
+import gzip
 import socket
 import threading
 from contextlib import contextmanager, suppress
@@ -8,7 +10,7 @@ import pytest
 from support import CHAT
 
 import polywire as pw
-from polywire.testing import Reply, render
+from polywire.testing import HttpReply, Reply, render
 
 WHOLE = render(Reply("Final"), "chat", stream=False).body
 
@@ -72,3 +74,27 @@ def test_a_broken_chunk_header_ends_a_stream_without_waiting_for_the_timeout(fac
         text_arrived.set()
         error = face(stream).error
     assert (type(error), error.partial.text) == (pw.StreamInterruptedError, "Once")
+
+
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+def test_a_reply_that_outruns_its_reader_comes_whole(face, encoding):
+    text = "".join(f"{n} " for n in range(300_000))
+    body = b"".join(render(Reply(text, piece_size=200), "chat", stream=True).chunks)
+    reply = HttpReply(gzip.compress(body) if encoding == "gzip" else body, headers={"content-encoding": encoding})
+    stream = face.provider(CHAT, reply, timeout=20).stream("Hi")
+
+    async def start_and_dawdle():
+        await anext(stream)
+        await asyncio.sleep(0.2)
+
+    face(start_and_dawdle() if face.is_async else next(stream))
+    assert face(stream).result.text == text
+
+
+@pytest.mark.parametrize("size", [10, 60_000, 70_000, 2_000_000])
+@pytest.mark.parametrize("headers", [{}, {"expect": "100-continue"}])
+def test_a_body_of_any_size_is_sent_once_and_whole(face, size, headers):
+    llm = face.provider(CHAT, "a", "b", headers=headers, timeout=20)
+    assert [face(llm.generate(letter * size)).text for letter in "xy"] == ["a", "b"]
+    assert [request.body["messages"][0]["content"] for request in face.server.requests] == ["x" * size, "y" * size]
+    assert face.server.connections == 1

@@ -26,13 +26,16 @@ _SPEAKERS = ("user", "assistant")
 
 def prepare_history(messages: Sequence[Message], draft: Draft, dialect: Dialect) -> None:
     """Sets `draft.messages` and `draft.system`."""
-    _Preparation(draft, dialect, draft.quirks).run(messages)
+    quirks = draft.quirks
+    _Preparation(draft, dialect, quirks, _matcher(quirks.call_id), _matcher(quirks.tool_name)).run(messages)
 
 
 class _Preparation(Struct):
     draft: Draft
     dialect: Dialect
     quirks: Quirks
+    is_legal_id: Callable[[str], object]
+    is_legal_name: Callable[[str], object]
     system: list[str] = []
     turns: list[Message | ToolCall] = []
     """Each call reserves the place of its result, straight after its turn."""
@@ -62,8 +65,10 @@ class _Preparation(Struct):
                 turns.append(message)  # Most turns are plain text, and need nothing.
                 continue
             if role == "assistant":
-                following = messages[position].role if position < len(messages) else role
-                self.add_assistant(message, is_carried_on=following == role)
+                if message.raw_content is not None:
+                    is_carried_on = position == len(messages) or messages[position].role == role
+                    message = self.native_or_portable(message, is_carried_on)
+                self.add_assistant(message)
             elif role == "tool":
                 self.add_result(message)
             elif role not in ("user", "system"):
@@ -90,9 +95,7 @@ class _Preparation(Struct):
             self.repaired("A later system message was moved into the system prompt.")
         self.system.append(message.text)
 
-    def add_assistant(self, message: Message, *, is_carried_on: bool) -> None:
-        if message.raw_content is not None:
-            message = self.native_or_portable(message, is_carried_on)
+    def add_assistant(self, message: Message) -> None:
         content, calls = message.content, message.tool_calls
         if not message.raw_content and _is_blank(content):
             if not calls:
@@ -150,13 +153,13 @@ class _Preparation(Struct):
         return replace(message, tool_calls=calls, raw_content=None)
 
     def fitted_call(self, call: ToolCall, *, is_native: bool) -> ToolCall:
-        if call.id in self.ids or not (is_native or _matcher(self.quirks.call_id)(call.id or "")):
+        if call.id in self.ids or not (is_native or self.is_legal_id(call.id or "")):
             call = replace(call, id=self.fresh_id(call.id or ""))
             self.repaired("Call ids that were illegal here, or used twice, were rewritten.")
         self.ids.add(call.id)
         if is_native:
             return call
-        if not _matcher(self.quirks.tool_name)(call.name):
+        if not self.is_legal_name(call.name):
             self.repaired(f"The name of an earlier call to {call.name!r} is illegal here.")
             call = replace(call, name=re.sub(r"[^\w-]", "_", call.name, flags=re.A)[:64] or "_")
         if type(call.arguments) is not dict or call.raw_arguments is not None:
@@ -176,7 +179,7 @@ class _Preparation(Struct):
         salt = len(self.ids)
         while True:
             new = f"c{crc32(f'{salt}/{old}'.encode(errors='replace')):08x}"
-            if old.startswith(MADE_UP_PREFIX) and _matcher(self.quirks.call_id)(MADE_UP_PREFIX + new):
+            if old.startswith(MADE_UP_PREFIX) and self.is_legal_id(MADE_UP_PREFIX + new):
                 new = MADE_UP_PREFIX + new
             if new not in self.ids:
                 return new

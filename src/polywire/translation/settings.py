@@ -85,13 +85,14 @@ def fit_tools(draft: Draft) -> None:
     request, quirks = draft.request, draft.quirks
     tools: dict[str, ToolDef] = {}
     is_legal = re.compile(quirks.tool_name).fullmatch
-    for given in request.tools:
-        tool = definition_of(given)
+    definitions = [tool if type(tool) is ToolDef else definition_of(tool) for tool in request.tools]
+    must_check_refs = not quirks.loose_tool_refs and _has_refs([tool.parameters for tool in definitions])
+    for tool in definitions:
         if not (isinstance(tool.name, str) and is_legal(tool.name)):
             raise InvalidRequestError(f"The tool name {tool.name!r} must match {quirks.tool_name}.")
         if tool.name in tools:
             raise InvalidRequestError(f"Two tools are named {tool.name!r}. Rename one.")
-        tools[tool.name] = _fitted_tool(tool, draft)
+        tools[tool.name] = _fitted_tool(tool, draft, must_check_refs)
     draft.tools = list(tools.values())
 
     choice = request.tool_choice
@@ -119,7 +120,11 @@ def definition_of(tool: AnyTool) -> ToolDef:
     return (tool if isinstance(tool, Tool) else signature_of(tool)).definition
 
 
-def _fitted_tool(tool: ToolDef, draft: Draft) -> ToolDef:
+def _has_refs(schemas: object) -> bool:
+    return b'"$ref"' in jsonio.dumps(schemas)
+
+
+def _fitted_tool(tool: ToolDef, draft: Draft, must_check_refs: bool) -> ToolDef:
     schema = tool.parameters or {"type": "object", "properties": {}}
     if not isinstance(schema, dict) or not isinstance(tool.description, str):
         raise InvalidRequestError(f"Tool {tool.name!r} needs a text description and a JSON Schema.")
@@ -127,7 +132,7 @@ def _fitted_tool(tool: ToolDef, draft: Draft) -> ToolDef:
         schema is tool.parameters
         and schema.get("type") == "object"
         and schema.keys().isdisjoint(_NOT_AT_ROOT)
-        and (draft.quirks.loose_tool_refs or b'"$ref"' not in jsonio.dumps(schema))
+        and not (must_check_refs and _has_refs(schema))
     ):
         return tool
     adapted = adapt(schema, draft.quirks.schema if tool.strict else _LOOSE)

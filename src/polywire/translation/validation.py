@@ -13,6 +13,7 @@ from ..errors import InvalidRequestError
 from ..quirks import EFFORTS
 from ..types import GenerateRequest, Message, Prompt, Tool, ToolDef, WebSearch
 
+_ONLY_MESSAGES = frozenset({Message})
 _LOCATION_KEYS = {"city", "region", "country", "timezone"}
 
 
@@ -97,7 +98,7 @@ def as_messages(given: object) -> list[Message]:
     if isinstance(given, Message):
         return [given]
     if isinstance(given, (list, tuple)):
-        if set(map(type, given)) <= {Message}:
+        if _ONLY_MESSAGES.issuperset(map(type, given)):
             return list(given)
         from .openai_format import from_openai
 

@@ -3,8 +3,9 @@ from __future__ import annotations
 import asyncio
 import io
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import suppress
+from functools import cache, lru_cache, partial
 from typing import Any, Self
 
 import aiohttp
@@ -15,7 +16,6 @@ from ..errors import PolywireError
 from ..wire.http import HttpRequest, StreamedBody, origin_of
 from ..wire.watchdog import Watchdog
 from .aiohttp_sessions import Sessions
-from .alarms import Alarms
 from .environment import default_ssl_context, proxy_for
 from .protocol import connection_failure, watched
 
@@ -27,23 +27,23 @@ _MAX_BYTES_IN_ONE_WRITE = 2**20
 class _Response:
     """One alarm watches the whole exchange: a timeout around each read would cost more than the read."""
 
+    _sender: asyncio.Task[Any] | None = None
+    """The task that waits for the head, until it comes."""
     _waiting_at: int | None = None
     """How many bytes had come when the present wait for more began."""
     _failure: PolywireError | None = None
 
-    def __init__(self, watchdog: Watchdog, alarms: Alarms) -> None:
+    def __init__(self, watchdog: Watchdog) -> None:
         self._watchdog = watchdog
-        self._alarms = alarms
-        self._sender = asyncio.current_task()
-        """The task that waits for the head, until it comes."""
 
-    async def start(self, session: aiohttp.ClientSession, request: HttpRequest, route: dict[str, Any]) -> Self:
+    async def start(self, sessions: Sessions, request: HttpRequest, url: URL, route: dict[str, Any]) -> Self:
+        session, self._alarms, _ = sessions.current() or await sessions.open()
         body: Any = request.body
         if isinstance(body, bytes):
             body = io.BytesIO(body) if len(body) > _MAX_BYTES_IN_ONE_WRITE else body
         elif body is not None:
             body = _pieces(body, self._watchdog)
-        url, sender = URL(request.url, encoded=True), self._sender
+        sender = self._sender = asyncio.current_task()
         assert sender
         cancellations = sender.cancelling()
         self._set_alarm(self._watchdog.allowance())
@@ -117,27 +117,23 @@ class _Response:
 
 class AiohttpTransport:
     def __init__(self, proxy: str | None, ssl_context: ssl.SSLContext | None) -> None:
-        self._proxy = proxy
-        self._ssl_context = ssl_context
-        self._routes: dict[str, dict[str, Any]] = {}
+        # The environment is read once for each origin, and a URL is taken apart once while it is in use.
+        for_origin = cache(partial(_route, proxy, ssl_context))
+        self.route_to = lru_cache(64)(lambda url: (URL(url, encoded=True), for_origin(origin_of(url))))
         self._sessions = Sessions()
 
-    async def asend(self, request: HttpRequest, watchdog: Watchdog) -> _Response:
-        session, alarms, _ = self._sessions.current() or await self._sessions.open()
-        return await _Response(watchdog, alarms).start(session, request, self.route_to(request.url))
+    def asend(self, request: HttpRequest, watchdog: Watchdog) -> Coroutine[Any, Any, _Response]:
+        return _Response(watchdog).start(self._sessions, request, *self.route_to(request.url))
 
     async def aclose(self) -> None:
         await self._sessions.aclose()
 
-    def route_to(self, url: str) -> dict[str, Any]:
-        origin = origin_of(url)
-        if origin not in self._routes:
-            proxy = proxy_for(origin, self._proxy)
-            route: dict[str, Any] = {"proxy": proxy}
-            if origin.startswith("https:") or (proxy or "").startswith("https:"):
-                route["ssl"] = self._ssl_context or default_ssl_context()
-            self._routes[origin] = route
-        return self._routes[origin]
+
+def _route(chosen_proxy: str | None, ssl_context: ssl.SSLContext | None, origin: str) -> dict[str, Any]:
+    proxy = proxy_for(origin, chosen_proxy)
+    if origin.startswith("https:") or (proxy or "").startswith("https:"):
+        return {"proxy": proxy, "ssl": ssl_context or default_ssl_context()}
+    return {"proxy": proxy}
 
 
 async def _pieces(body: StreamedBody, watchdog: Watchdog) -> AsyncIterator[bytes]:

@@ -1,9 +1,8 @@
-"""Where aiohttp is adjusted below its settings. If its insides move, each change stops applying and no more."""
+"""Where aiohttp and asyncio are adjusted below their settings."""
 
 from __future__ import annotations
 
 import asyncio
-import sys
 from functools import partial
 from typing import Any
 
@@ -11,6 +10,8 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpProcessingError
 
+# `_Handler` and `_LeanRequest` depend on the order of aiohttp's own steps, so other series go without them.
+_IS_TESTED_SERIES = aiohttp.__version__.startswith("3.14.")
 _TLS_BUFFER_BYTES = 2**15
 # Handshakes are bound by CPU long before this many overlap, and each holds asyncio's full buffer.
 _MAX_HANDSHAKES = 128
@@ -22,15 +23,21 @@ class _Handler(ResponseHandler):
     def set_exception(self, exc: Any, *cause: Any) -> None:
         """aiohttp tells only whoever waits for a head, so a body with broken framing would stall."""
         super().set_exception(exc, *cause)
-        body = getattr(self, "_payload", None)
+        body = self._payload
         if isinstance(exc, HttpProcessingError) and body is not None and not body.is_eof():
             body.set_exception(exc)
+
+    def resume_reading(self, *args: Any, **kwargs: Any) -> None:
+        """aiohttp resumes the parser and the socket after every read, paused or not."""
+        if self._reading_paused:
+            super().resume_reading(*args, **kwargs)
 
 
 class Connector(aiohttp.TCPConnector):
     def __init__(self) -> None:
         super().__init__(limit=0)
-        self._factory: Any = partial(_Handler, loop=asyncio.get_running_loop())
+        if _IS_TESTED_SERIES:
+            self._factory: Any = partial(_Handler, loop=asyncio.get_running_loop())
         self._handshakes = asyncio.Semaphore(_MAX_HANDSHAKES)
 
     async def _create_connection(self, *args: Any, **kwargs: Any) -> Any:
@@ -45,17 +52,42 @@ class Connector(aiohttp.TCPConnector):
         return connection
 
 
-class _RequestWithoutTask(aiohttp.ClientRequest):
-    """aiohttp writes a body from a new task, which costs two turns of the loop until Python 3.12."""
+class _BodyAppender:
+    """Stands in for a transport while a request's head is written, and sends the body in the same packet."""
+
+    def __init__(self, transport: asyncio.Transport, body: bytes) -> None:
+        self.is_closing, self._write, self._body = transport.is_closing, transport.write, body
+
+    def write(self, head: bytes) -> None:
+        self._write(head + self._body)
+
+
+class _LeanRequest(aiohttp.ClientRequest):
+    """aiohttp writes a body from a task of its own, which for a small one is a tenth of the call."""
+
+    _small_body = b""
+
+    def update_body_from_data(self, body: Any, *args: Any, **kwargs: Any) -> None:
+        is_small = type(body) is bytes and len(body) <= _SMALL_BODY_BYTES
+        if is_small and self.method == "POST" and "expect" not in self.headers:
+            self._small_body, self.headers["content-length"] = body, str(len(body))
+        else:
+            super().update_body_from_data(body, *args, **kwargs)
 
     async def send(self, conn: aiohttp.connector.Connection) -> aiohttp.ClientResponse:
-        body, transport = getattr(self.body, "_value", None), conn.transport
-        if not (transport and type(body) is bytes and len(body) <= _SMALL_BODY_BYTES):
+        protocol: Any = conn.protocol
+        transport = protocol.transport
+        if not self._small_body:
             return await super().send(conn)
-        self._body = None
-        response = await super().send(conn)
-        transport.write(body)
-        return response
+        if transport is None or protocol.writing_paused:
+            super().update_body_from_data(self._small_body)
+            return await super().send(conn)
+        stand_in = protocol.transport = _BodyAppender(transport, self._small_body)
+        try:
+            return await super().send(conn)
+        finally:
+            if protocol.transport is stand_in:
+                protocol.transport = transport
 
 
-Request = _RequestWithoutTask if sys.version_info < (3, 12) else aiohttp.ClientRequest
+Request = _LeanRequest if _IS_TESTED_SERIES else aiohttp.ClientRequest

@@ -16,7 +16,7 @@ from ..wire.watchdog import Watchdog
 
 READ_SIZE = 2**16
 _CORK: int = getattr(socket, "TCP_CORK", 0)
-_FRAMING = {"connection", "content-encoding", "content-length", "keep-alive", "proxy-connection", "transfer-encoding"}
+_FRAMING = {"content-encoding", "content-length", "transfer-encoding"}
 
 # How the watchdog reaches the response that http.client makes deep inside `urlopen`.
 current_watchdog: ContextVar[Watchdog] = ContextVar("watchdog")
@@ -56,7 +56,7 @@ class _WatchedSocket(io.RawIOBase):
 
 
 class _Headers(http.client.HTTPMessage):
-    """Every header is in `fields`. The libraries see only those that frame the body, as they copy each again."""
+    """Every header is in `fields`. urllib3 checks and copies those that it is shown, so it gets only the framing."""
 
     def __init__(self, source: io.BufferedReader, **limits: int | None) -> None:
         super().__init__()
@@ -67,6 +67,9 @@ class _Headers(http.client.HTTPMessage):
                 self.fields[name.lower()] = value.strip()
         for name in self.fields.keys() & _FRAMING:
             self.set_raw(name, self.fields[name])
+
+    def get(self, name: str, failobj: Any = None) -> Any:
+        return self.fields.get(name.lower(), failobj)
 
 
 # http.client reads headers with the e-mail parser, which is a quarter of a small call. This is its

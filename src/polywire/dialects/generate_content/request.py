@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from functools import lru_cache
+
 from ...errors import InvalidRequestError
 from ...types import FileRef, Json, Loss, Message, Part
 from ...wire import jsonio
@@ -15,6 +17,7 @@ _PLACEHOLDER_SIGNATURE = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
 _SIGNED_BY_US = Loss("approximated", "messages", "Unsigned calls got a stand-in signature.")
 
 
+@lru_cache(maxsize=32)
 def model_name(model: str) -> str:
     """The model's resource name, safe to put in a path."""
     collection, slash, name = model.partition("/")
@@ -97,13 +100,13 @@ def _contents(draft: Draft) -> list[Json]:
         role, content = "user", message.content
         if message.role == "tool":
             parts = [_result(message, draft, with_id=message.tool_call_id not in unnumbered)]
-        elif message.role == "assistant":
+        elif message.tool_calls or message.raw_content:
             role, parts = "model", _model_parts(message, draft)
             for call in message.tool_calls:
                 if call.id.startswith(MADE_UP_PREFIX):
                     unnumbered.add(call.id)
         elif isinstance(content, str):
-            parts = [{"text": content}]
+            role, parts = "model" if message.role == "assistant" else role, [{"text": content}]
         else:
             parts = [_part(part) for part in content]
         if role == last_role:

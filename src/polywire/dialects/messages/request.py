@@ -63,7 +63,8 @@ def encode(draft: Draft) -> Json:
         body["cache_control"] = present(type="ephemeral", ttl=ttl)
     if request.reasoning:
         _set_thinking(body, request.reasoning, draft)
-    _drop_conflicts(body, draft)
+    if request.temperature is not None or request.top_p is not None or choice:
+        _drop_conflicts(body, draft)
     return body
 
 
@@ -138,11 +139,12 @@ def _turns(messages: Sequence[Message]) -> list[Json]:
         role, content = message.role, message.content
         blocks: list[Json]
         if role == "tool":
-            role, blocks = "user", [{"type": "tool_result", "tool_use_id": message.tool_call_id}]
+            result: Json = {"type": "tool_result", "tool_use_id": message.tool_call_id}
             if content:
-                blocks[0]["content"] = content if isinstance(content, str) else _blocks(content)
+                result["content"] = content if isinstance(content, str) else _blocks(content)
             if message.is_error:
-                blocks[0] |= {"is_error": True, "content": blocks[0].get("content", "Failed.")}
+                result |= {"is_error": True, "content": result.get("content", "Failed.")}
+            role, blocks = "user", [result]
         elif message.raw_content:
             blocks = list(message.raw_content["blocks"])
         else:
