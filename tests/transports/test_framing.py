@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -98,3 +99,48 @@ def test_a_body_of_any_size_is_sent_once_and_whole(face, size, headers):
     assert [face(llm.generate(letter * size)).text for letter in "xy"] == ["a", "b"]
     assert [request.body["messages"][0]["content"] for request in face.server.requests] == ["x" * size, "y" * size]
     assert face.server.connections == 1
+
+
+@pytest.mark.parametrize(
+    "framing",
+    [b"content-length: %d\r\ncontent-length: %d" % (len(WHOLE) + 9, len(WHOLE)), b"content-length:\r\n 99999"],
+    ids=["conflicting", "folded"],
+)
+def test_an_odd_length_does_not_make_a_cut_body_whole(face, framing):
+    def answer(sock):
+        sock.sendall(b"HTTP/1.1 200 OK\r\n%b\r\n\r\n%b" % (framing, WHOLE))
+        sock.shutdown(socket.SHUT_WR)
+
+    with serving(answer) as url, pytest.raises(pw.ConnectionFailedError):
+        face(face.provider(CHAT, base_url=url, max_retries=0).generate("Hi"))
+
+
+def test_a_stream_goes_on_after_aiohttp_pauses_on_the_last_chunk_of_a_read():
+    def chunked(*pieces):
+        return b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in pieces)
+
+    frames = render(Reply("Once upon a time"), "chat", stream=True).chunks
+    filling, filled = threading.Event(), threading.Event()
+
+    def answer(sock):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sock.sendall(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n" + chunked(b"".join(frames[:2])))
+        filling.wait(10)
+        # aiohttp pauses when it holds about 2**14 chunks, so those around that count go one by one.
+        sock.sendall(chunked(b"\n") * (2**14 - 5))
+        for _ in range(10):
+            time.sleep(0.03)
+            sock.sendall(chunked(b"\n"))
+        sock.sendall(chunked(*frames[2:], b""))
+        filled.set()
+
+    async def main(url):
+        llm = pw.get_async_provider("openai/m", api="chat", api_key="k", base_url=url, proxy="", timeout=5)
+        async with llm.stream("Hi") as stream:
+            await anext(stream)
+            filling.set()
+            await asyncio.to_thread(filled.wait, 10)
+            return (await stream.wait()).text
+
+    with serving(answer) as url:
+        assert asyncio.run(main(url)) == "Once upon a time"

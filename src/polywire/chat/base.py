@@ -68,7 +68,8 @@ class BaseChat(Generic[Provider]):
         return self._document(list(self._plain_messages()))
 
     def _plain_messages(self) -> Iterator[Json]:
-        return (loadable(StoredMessage.of(message), "chat") for message in self.messages)
+        for number, message in enumerate(self.messages, 1):
+            yield loadable(StoredMessage.of(message), f"chat's message {number}")
 
     def _document(self, messages: Sequence[object]) -> Json:
         settings: Mapping[str, Any] = self.settings

@@ -20,6 +20,8 @@ _SMALL_BODY_BYTES = 2**16
 
 
 class _Handler(ResponseHandler):
+    _has_ever_paused = False
+
     def set_exception(self, exc: Any, *cause: Any) -> None:
         """aiohttp tells only whoever waits for a head, so a body with broken framing would stall."""
         super().set_exception(exc, *cause)
@@ -27,9 +29,13 @@ class _Handler(ResponseHandler):
         if isinstance(exc, HttpProcessingError) and body is not None and not body.is_eof():
             body.set_exception(exc)
 
+    def pause_reading(self) -> None:
+        self._has_ever_paused = True
+        super().pause_reading()
+
     def resume_reading(self, *args: Any, **kwargs: Any) -> None:
-        """aiohttp resumes the parser and the socket after every read, paused or not."""
-        if self._reading_paused:
+        """aiohttp resumes after every read. That is needed only after a pause, which can outlast one resume."""
+        if self._has_ever_paused:
             super().resume_reading(*args, **kwargs)
 
 
@@ -79,7 +85,7 @@ class _LeanRequest(aiohttp.ClientRequest):
         transport = protocol.transport
         if not self._small_body:
             return await super().send(conn)
-        if transport is None or protocol.writing_paused:
+        if transport is None or protocol.writing_paused or self._traces:
             super().update_body_from_data(self._small_body)
             return await super().send(conn)
         stand_in = protocol.transport = _BodyAppender(transport, self._small_body)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import http.client
 import io
+import re
 import socket
 from contextvars import ContextVar
 from functools import partial
@@ -16,6 +17,7 @@ from ..wire.watchdog import Watchdog
 
 READ_SIZE = 2**16
 _CORK: int = getattr(socket, "TCP_CORK", 0)
+_FOLD = re.compile(r"\n[ \t]+")
 _FRAMING = {"content-encoding", "content-length", "transfer-encoding"}
 
 # How the watchdog reaches the response that http.client makes deep inside `urlopen`.
@@ -61,12 +63,16 @@ class _Headers(http.client.HTTPMessage):
     def __init__(self, source: io.BufferedReader, **limits: int | None) -> None:
         super().__init__()
         self.fields: dict[str, str] = {}
-        for line in http.client._read_headers(source, *limits.values()):  # type: ignore[attr-defined]
-            name, colon, value = line.decode("latin-1").partition(":")
+        head = b"".join(http.client._read_headers(source, *limits.values()))  # type: ignore[attr-defined]
+        for line in _FOLD.sub(" ", head.decode("latin-1").replace("\r", "")).split("\n"):
+            name, colon, value = line.partition(":")
+            name, value = name.lower(), value.strip()
+            if name in _FRAMING:
+                if self.fields.get(name, value) != value:
+                    raise http.client.HTTPException(f"the reply has two different {name} headers")
+                self.set_raw(name, value)
             if colon:
-                self.fields[name.lower()] = value.strip()
-        for name in self.fields.keys() & _FRAMING:
-            self.set_raw(name, self.fields[name])
+                self.fields[name] = value
 
     def get(self, name: str, failobj: Any = None) -> Any:
         return self.fields.get(name.lower(), failobj)
