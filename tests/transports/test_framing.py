@@ -1,4 +1,4 @@
-"""Replies that only a raw socket can send. Both transports must read them alike."""
+"""What only a raw socket can send or see. Both transports must behave alike."""
 
 import asyncio
 import gzip
@@ -17,12 +17,12 @@ WHOLE = render(Reply("Final"), "chat", stream=False).body
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, seen=lambda request: None):
     """Runs `answer(sock)` once a request begins, then holds the socket open until the client closes it."""
 
     def serve():
         with listener.accept()[0] as sock, suppress(ConnectionError):
-            sock.recv(65536)
+            seen(sock.recv(65536))
             answer(sock)
             while sock.recv(65536):
                 pass
@@ -30,6 +30,19 @@ def serving(answer):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, daemon=True).start()
         yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+@pytest.mark.parametrize("given", [{}, {"HOST": "gateway.example", "User-Agent": "mine"}])
+def test_each_request_header_is_sent_once(face, given):
+    requests = []
+    reply = b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(WHOLE), WHOLE)
+    with serving(lambda sock: sock.sendall(reply), requests.append) as url:
+        face(face.provider(CHAT, base_url=url).generate("Hi", extra_headers=given))
+    lines = requests[0].partition(b"\r\n\r\n")[0].decode().lower().splitlines()[1:]
+    sent = dict(line.split(": ") for line in lines)
+    assert len(sent) == len(lines)
+    assert sent["host"] == given.get("HOST", url.removeprefix("http://"))
+    assert sent["user-agent"] == given.get("User-Agent", "polywire")
 
 
 def test_an_interim_response_is_skipped(face):

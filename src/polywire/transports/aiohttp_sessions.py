@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import aiohttp
 
-from .aiohttp_tuning import Connector, Request
+from .aiohttp_tuning import Connector, Request, skip_header_merging
 from .alarms import Alarms
 
 _MAX_HEADER_BYTES = 2**16
@@ -48,6 +48,7 @@ class Sessions:
             max_line_size=_MAX_HEADER_BYTES,
             max_field_size=_MAX_HEADER_BYTES,
         )
+        skip_header_merging(session)
         loop = asyncio.get_running_loop()
         opened = self._by_loop[loop] = _Opened(session, Alarms(loop), _keep(self._by_loop, loop, session))
         await anext(opened.keeper)

@@ -9,8 +9,9 @@ from typing import Any
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpProcessingError
+from multidict import CIMultiDict
 
-# `_Handler` and `_LeanRequest` depend on the order of aiohttp's own steps, so other series go without them.
+# What depends on the order of aiohttp's own steps is left out on other series.
 _IS_TESTED_SERIES = aiohttp.__version__.startswith("3.14.")
 _TLS_BUFFER_BYTES = 2**15
 # Handshakes are bound by CPU long before this many overlap, and each holds asyncio's full buffer.
@@ -73,6 +74,10 @@ class _LeanRequest(aiohttp.ClientRequest):
 
     _small_body = b""
 
+    def update_headers(self, headers: Any) -> None:
+        self.headers = CIMultiDict(Host=self.url.host_port_subcomponent or "")
+        self.headers.update(headers)
+
     def update_body_from_data(self, body: Any, *args: Any, **kwargs: Any) -> None:
         is_small = type(body) is bytes and len(body) <= _SMALL_BODY_BYTES
         if is_small and self.method == "POST" and "expect" not in self.headers:
@@ -97,3 +102,9 @@ class _LeanRequest(aiohttp.ClientRequest):
 
 
 Request = _LeanRequest if _IS_TESTED_SERIES else aiohttp.ClientRequest
+
+
+def skip_header_merging(session: aiohttp.ClientSession) -> None:
+    """aiohttp merges headers one by one. Ours have no repeats and no defaults, so a copy does."""
+    if _IS_TESTED_SERIES:
+        vars(session)["_prepare_headers"] = lambda headers: CIMultiDict(headers or ())
