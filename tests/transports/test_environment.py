@@ -55,6 +55,13 @@ def test_a_certificate_is_trusted_only_when_the_environment_says(face, tls, monk
     assert face(face.provider(CHAT, "Own", server=tls, ssl_context=own).generate("Hi")).text == "Own"
 
 
+@pytest.mark.parametrize("method", ["generate", "stream"])
+def test_a_reply_of_many_tls_records_arrives_whole(face, tls, method):
+    text = " ".join(str(number) * 20 for number in range(5000))
+    llm = face.provider(CHAT, text, text, server=tls, timeout=5, max_retries=0)
+    assert [face(getattr(llm, method)("Hi")).text for _ in range(2)] == [text, text]
+
+
 @pytest.mark.parametrize("fault", ["stall", "reset"])
 def test_a_broken_tls_stream_keeps_its_text_and_frees_its_socket(face, tls, fault):
     llm = face.provider(CHAT, Reply("Partial text", fault=fault), server=tls, timeout=0.5)

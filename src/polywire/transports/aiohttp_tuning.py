@@ -1,4 +1,4 @@
-"""Where aiohttp and asyncio are adjusted below their settings."""
+"""Where aiohttp is adjusted below its settings."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpProcessingError
 from multidict import CIMultiDict
 
+from . import asyncio_tls
+
 # What depends on the order of aiohttp's own steps is left out on other series.
 _IS_TESTED_SERIES = aiohttp.__version__.startswith("3.14.")
-_TLS_BUFFER_BYTES = 2**15
 # Handshakes are bound by CPU long before this many overlap, and each holds asyncio's full buffer.
 _MAX_HANDSHAKES = 128
 # aiohttp writes this much without waiting for the socket.
@@ -50,12 +51,7 @@ class Connector(aiohttp.TCPConnector):
     async def _create_connection(self, *args: Any, **kwargs: Any) -> Any:
         async with self._handshakes:
             connection = await super()._create_connection(*args, **kwargs)
-        # asyncio holds 256 KiB for each TLS connection, and allocates as much again for each read.
-        # It has no setting for that, and other event loops have no such buffer.
-        tls: Any = getattr(connection.transport, "_ssl_protocol", None)
-        if isinstance(getattr(tls, "_ssl_buffer", None), bytearray):
-            tls.max_size, tls._ssl_buffer = _TLS_BUFFER_BYTES, bytearray(_TLS_BUFFER_BYTES)
-            tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
+        asyncio_tls.tune(connection.transport)
         return connection
 
 
